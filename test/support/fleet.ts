@@ -73,13 +73,8 @@ export async function startFleet(options = {}) {
   const port = await freePort();
   const gatewayDir = options.gatewayDir ?? join(dir, 'gw');
   const init = ['init', '--dir', gatewayDir, '--http-addr', `${host}:${port}`, ...(options.tls ? ['--tls'] : [])];
-  await must(bin('myrmex-gateway', ...init));
-  const caPath = join(gatewayDir, 'tls_cert.pem');
-  const ca = existsSync(caPath) ? readFileSync(caPath) : undefined;
-  const url = `${ca ? 'https' : 'http'}://${host}:${port}`;
-  const adminToken = readFileSync(join(gatewayDir, 'admin.token'), 'utf8').trim();
-  const env = { MYRMEX_URL: url, MYRMEX_TOKEN: adminToken, ...(ca && { MYRMEX_CA: caPath }) };
-
+  if (options.databaseUrl) init.push('--database-url', options.databaseUrl);
+  await (options.makeGateway?.(gatewayDir, `${host}:${port}`) ?? must(bin('myrmex-gateway', ...init)));
   const gateway = new Daemon('gateway', gatewayDir, {
     ready: (self) => self.process.stderr.includes('"listening"'),
     wrap: [...besideGateway, ...(options.wrap ?? [])],
@@ -88,6 +83,11 @@ export async function startFleet(options = {}) {
   });
   gateway.configure(options.gateway ?? {});
   await gateway.start();
+  const caPath = join(gatewayDir, 'tls_cert.pem');
+  const ca = existsSync(caPath) ? readFileSync(caPath) : undefined;
+  const url = `${ca ? 'https' : 'http'}://${host}:${port}`;
+  const adminToken = options.adminToken ?? readFileSync(join(gatewayDir, 'admin.token'), 'utf8').trim();
+  const env = { MYRMEX_URL: url, MYRMEX_TOKEN: adminToken, ...(ca && { MYRMEX_CA: caPath }) };
   const socketPath = await gatewayHost?.forward(port);
 
   /** One REST request: a POST if there is a body. A string or a buffer is sent as it is. */

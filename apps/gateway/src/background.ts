@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AlertTarget, messageOf } from '@myrmex/protocol';
+import type { Logger } from 'pino';
 import { AlertSender } from './features/alerts/alert-sender.ts';
 import { Conditions } from './features/alerts/conditions.ts';
 import { tidyAlerts } from './features/alerts/retention.ts';
@@ -12,6 +13,7 @@ import { Schedules } from './features/schedules/schedules.ts';
 import { ScheduleStore } from './features/schedules/store.ts';
 import { TaskWorker } from './features/schedules/task-worker.ts';
 import type { Services } from './services.ts';
+import type { Database } from './store/database.ts';
 
 const STOP_GRACE_MS = 3000;
 const TICK_MS = 250;
@@ -19,48 +21,61 @@ const PRUNE_MS = 60_000;
 
 const monotonicMs = (): number => performance.now();
 
-/** Starts all that watches and pages. Gives the way to stop it, which resolves once the store is no longer in use. */
+type Chore = [pauseMs: number, chore: () => Promise<void>];
+
+/** Starts all that watches the fleet and pages. Gives the way to stop it, which resolves once the store is no longer in use. */
 export function startMonitoring(services: Services): () => Promise<void> {
-  const { db, spareDb, setup, storage, agents, calls, grantStore, fleet, leaseBook, gate } = services;
+  const { db, agents, calls, grantStore, fleet, leaseBook, gate } = services;
   const { alerts, history, trialWatch, counters, policy, logger, now } = services;
-  const stopping = new AbortController();
   const conditions = new Conditions({ db, alerts, fleet, leaseBook, grantStore, trialWatch, policy, now }, monotonicMs);
   const findings = new Findings({ alerts, policy });
   const poller = new Poller(
     { gate, agents, calls, fleet, history, findings, trialWatch, counters, policy, logger, now },
     monotonicMs,
   );
+  const stop = startPaging(services, db, [
+    [1000, () => conditions.sweep()],
+    [1000, () => sweepHostStorage({ alerts, agents, fleet })],
+    [50, () => poller.tick()],
+  ]);
+  return () => stop().then(() => poller.idle());
+}
+
+/** As `startMonitoring`, for this gateway's own storage. Every gateway does this, whether or not it leads. */
+export function watchStorage(services: Services): () => Promise<void> {
+  const { db, spareDb, setup, storage, alerts, policy, now } = services;
   const storageAlerts = new StorageAlerts({ db, spareDb, alerts, storage, setup, policy, now });
-  const senders = [db, spareDb].flatMap((db) =>
-    AlertTarget.options.map((target) => new AlertSender({ db, setup, policy, counters, logger, now }, target)),
+  return startPaging(services, spareDb, [[1000, () => storageAlerts.sweep()]]);
+}
+
+/** Runs the chores, and sends the pages of one database. */
+function startPaging(services: Services, db: Database, chores: readonly Chore[]): () => Promise<void> {
+  const { setup, policy, counters, logger, now } = services;
+  const stopping = new AbortController();
+  const senders = AlertTarget.options.map(
+    (target) => new AlertSender({ db, setup, policy, counters, logger, now }, target),
   );
-
-  async function loop(pauseMs: number, chore: () => Promise<void>): Promise<void> {
-    const { signal } = stopping;
-    while (!signal.aborted) {
-      const wentWell = await chore().then(
-        () => true,
-        (error) => logger.warn(`monitoring failed: ${messageOf(error)}`),
-      );
-      await sleep(wentWell ? pauseMs : Math.max(pauseMs, 5000), undefined, { signal }).catch(() => {});
-    }
-  }
-
-  const loops = [
-    loop(1000, () => conditions.sweep()),
-    loop(1000, () => storageAlerts.sweep()),
-    loop(1000, () => sweepHostStorage({ alerts, agents, fleet })),
-    loop(50, () => poller.tick()),
-    loop(60_000, () => tidyAlerts({ db, policy, logger, now })),
-    loop(60_000, () => tidyAlerts({ db: spareDb, policy, logger, now })),
-    ...senders.map((sender) => loop(250, () => sender.deliver())),
+  const all: Chore[] = [
+    ...chores,
+    [60_000, () => tidyAlerts({ db, policy, logger, now })],
+    ...senders.map((sender): Chore => [250, () => sender.deliver()]),
   ];
+  const loops = all.map((chore) => loop(chore, stopping.signal, logger));
   return async () => {
     stopping.abort();
     for (const sender of senders) sender.stop(STOP_GRACE_MS);
     await Promise.all(loops);
-    await poller.idle();
   };
+}
+
+async function loop([pauseMs, chore]: Chore, signal: AbortSignal, logger: Logger): Promise<void> {
+  while (!signal.aborted) {
+    const wentWell = await chore().then(
+      () => true,
+      (error) => logger.warn(`monitoring failed: ${messageOf(error)}`),
+    );
+    await sleep(wentWell ? pauseMs : Math.max(pauseMs, 5000), undefined, { signal }).catch(() => {});
+  }
 }
 
 export interface Scheduling {

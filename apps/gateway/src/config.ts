@@ -28,6 +28,9 @@ export const GatewayConfigFile = z.strictObject({
   host_key_path: Path.default('host_key'),
   token_key_path: Path.default('token_key'),
   database_path: Path.default('gateway.db'),
+  database_url: z.string().optional(),
+  peer_url: z.string().optional(),
+  gateway_timeout_seconds: z.number().min(1).max(300).default(10),
   audit_log_path: Path.default('audit.log'),
   audit_rotate_bytes: z
     .int()
@@ -91,9 +94,9 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv, overrides: Part
   return { setup: setupOf(file), policy, warnings };
 }
 
-/** Needs none of the secrets and files that the config refers to. */
+/** Of the secrets and files that the config refers to, this needs only `database_url`. */
 export function loadSetup(path: string): Setup {
-  return setupOf(readConfig(path, GatewayConfigFile, { unsupported: UNSUPPORTED }));
+  return setupOf(readConfig(path, GatewayConfigFile, { unsupported: UNSUPPORTED, env: process.env }));
 }
 
 export const ADDRESS_FORM = 'expected HOST:PORT, such as 127.0.0.1:8080, or :8080 for every interface';
@@ -103,12 +106,24 @@ export function parseAddress(text: string): Address | undefined {
   return port && Number(port) < 65_536 ? { host: v6 ?? (host || '0.0.0.0'), port: Number(port) } : undefined;
 }
 
+export const DATABASE_URL_FORM = 'expected postgres://USER:PASSWORD@HOST/DATABASE';
+
+export function isDatabaseUrl(text: string): boolean {
+  return /^postgres(ql)?:\/\//.test(text);
+}
+
 function setupOf(file: File): Setup {
   const { value } = file;
   const address = parseAddress(value.http_addr);
   if (!address) throw file.error([{ path: ['http_addr'], message: ADDRESS_FORM }]);
-  const urlProblem = value.public_url === undefined ? undefined : gatewayUrlProblem(value.public_url);
-  if (urlProblem) throw file.error([{ path: ['public_url'], message: urlProblem }]);
+  for (const key of ['public_url', 'peer_url'] as const) {
+    const problem = value[key] === undefined ? undefined : gatewayUrlProblem(value[key]);
+    if (problem) throw file.error([{ path: [key], message: problem }]);
+  }
+  const databaseUrl =
+    value.database_url === undefined ? undefined : file.resolveSecret(value.database_url, ['database_url']);
+  if (databaseUrl !== undefined && !isDatabaseUrl(databaseUrl))
+    throw file.error([{ path: ['database_url'], message: DATABASE_URL_FORM }]);
   return {
     id: value.gateway_id,
     folder: file.resolvePath('.'),
@@ -118,6 +133,9 @@ function setupOf(file: File): Setup {
     hostKeyPath: file.resolvePath(value.host_key_path),
     tokenKeyPath: file.resolvePath(value.token_key_path),
     databasePath: file.resolvePath(value.database_path),
+    databaseUrl,
+    peerUrl: value.peer_url,
+    gatewayTimeoutMs: Math.round(value.gateway_timeout_seconds * 1000),
     logPath: file.resolvePath(value.audit_log_path),
     rotateBytes: value.audit_rotate_bytes,
     startsOrchestrator: value.start_orchestrator,

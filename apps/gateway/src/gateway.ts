@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -6,23 +7,24 @@ import { ConfigError } from '@myrmex/config';
 import { canonicalJson, messageOf, shorten, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PATH } from '@myrmex/protocol/node';
 import type { Logger } from 'pino';
-import { OWN_ORCHESTRATOR } from './access/tokens.ts';
 import { Channels } from './api/http/channels.ts';
 import { loadCertificate } from './api/http/tls.ts';
 import type { JoinAddress } from './api/rest/agents.ts';
 import { buildApp } from './app.ts';
-import { openScheduling, startMonitoring } from './background.ts';
+import { watchStorage } from './background.ts';
+import { repeat } from './base/repeat.ts';
 import type { Setup } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
 import { openRetention } from './features/retention/retention.ts';
-import { revokeEarlierGrants } from './gate/grants/plan-grants.ts';
+import { shareHosts } from './hosts/host-news.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
-import { OwnOrchestrator } from './runs/own-orchestrator.ts';
+import { PEER_PATH } from './peers/frames.ts';
 import { openServices, type Services } from './services.ts';
+import { Work } from './work.ts';
 
 const STOP_GRACE_MS = 5000;
-const SWEEP_MS = 1000;
-const TIDY_MS = 3_600_000;
+const MIRROR_MS = 1000;
+const SETTLE_MS = 2000;
 /**
  * Short, so that a fleet that returns all at once waits in the hosts' kernels. In a long queue each agent gives up before
  * its turn, and the gateway spends all its time on handshakes with those that have gone.
@@ -30,6 +32,8 @@ const TIDY_MS = 3_600_000;
 const LISTEN_BACKLOG = 256;
 
 export interface Gateway {
+  /** Resolves if the other gateways give this one up. It rejects where starting afresh would not help. */
+  ousted: Promise<void>;
   reload(): Promise<void>;
   stop(): Promise<void>;
 }
@@ -42,9 +46,9 @@ export async function startGateway(
   let config = load();
   const { setup } = config;
   for (const warning of config.warnings) logger.warn(warning);
-  const services = await openServices({ setup, policy: () => config.policy, logger, now: () => new Date() });
-  const { journal, results, settler, approvals, heldCalls, callLookup, jobs, runs } = services;
   let certificate = await loadCertificate(setup);
+  const services = await openServices({ setup, policy: () => config.policy, logger, now: () => new Date() });
+  const { journal, results, settler, callLookup, changes, membership, peers, peerServer, peerChannels } = services;
   let { port } = setup.address;
 
   function joinAddress(): JoinAddress {
@@ -53,63 +57,69 @@ export async function startGateway(
     return { url, cert_pin: certificate.pin, ...(setup.tls !== 'self-made' && { trust_ca: true }) };
   }
 
-  const scheduling = openScheduling(services);
-  const dashboardFolder = join(dirname(orchestratorPath), 'dashboard');
-  const app = await buildApp(
-    { ...services, joinAddress, schedules: scheduling.schedules, dashboardFolder },
-    certificate,
-  );
-  const tunnels = openTunnels(services);
-  const channels = new Channels(app.server, services);
-  app.server.on('upgrade', (request, socket, head) =>
-    request.url === CHANNEL_PATH ? channels.upgrade(request, socket) : tunnels.upgrade(request, socket, head),
-  );
-  await journal.after('gateway.started', { version: VERSION });
-  await settler.recordInterrupted();
-  await services.asks.recover();
-  await revokeEarlierGrants(services);
-  await heldCalls.recover();
-  await runs.recover();
-  await scheduling.recover();
-  await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG }).catch((cause) => {
-    throw new ConfigError(`cannot listen (${messageOf(cause)}); free the port, or change http_addr`, { cause });
-  });
-  const bound = app.server.address();
-  if (bound && typeof bound === 'object') port = bound.port;
-  logger.info({ url: urlOf(setup, port) }, 'listening');
-  const orchestrator = setup.startsOrchestrator ? startOrchestrator() : undefined;
-  const replaceIfOwn = (claimedBy: string): void => {
-    if (claimedBy === OWN_ORCHESTRATOR.token_id) orchestrator?.replace();
-  };
-  const stopMonitoring = startMonitoring(services);
-  const stopScheduling = scheduling.start();
-  const retention = openRetention(services, () => performance.now());
-  retention.start();
-  services.logChecks.start();
-  const chores = [
-    repeat(TIDY_MS, () => tidy(services), logger),
-    repeat(SWEEP_MS, () => approvals.expire(), logger),
-    repeat(SWEEP_MS, async () => jobs.sweep(replaceIfOwn), logger),
-    repeat(SWEEP_MS, () => runs.sweep(), logger),
-    repeat(SWEEP_MS, () => services.asks.sweep(), logger),
-    repeat(SWEEP_MS, () => services.exploreQueue.sweep(), logger),
-    repeat(SWEEP_MS, () => services.huntQueue.sweep(), logger),
-  ];
-
-  function startOrchestrator(): OwnOrchestrator {
+  function orchestratorEnv(): Record<string, string> {
     const { host } = setup.address;
     const address = { host: { '0.0.0.0': '127.0.0.1', '::': '::1' }[host] ?? host, port };
-    const env = {
+    return {
       MYRMEX_URL: urlOf({ ...setup, publicUrl: undefined, address }, port),
       MYRMEX_TOKEN: services.tokens.orchestratorSecret,
+      ...(certificate && { MYRMEX_CA: certificate.certPath }),
     };
-    return new OwnOrchestrator({
-      script: orchestratorPath,
-      env: () => ({ ...env, ...(certificate && { MYRMEX_CA: certificate.certPath }) }),
-      onExit: () => jobs.loseAllOf(OWN_ORCHESTRATOR.token_id, 'its orchestrator died'),
-      logger,
-    });
   }
+
+  const work = new Work(services, { script: orchestratorPath, env: orchestratorEnv });
+  const dashboardFolder = join(dirname(orchestratorPath), 'dashboard');
+  const app = await buildApp({ ...services, joinAddress, schedules: work.schedules, dashboardFolder }, certificate);
+  const tunnels = openTunnels(services);
+  const channels = new Channels(app.server, services);
+  // Its hosts are of no use to the others while they stay here.
+  if (membership.isShared) shareHosts(services, () => void tunnels.close('the gateway cannot reach its database'));
+  app.server.on('upgrade', (request, socket, head) => {
+    const sender = request.url === PEER_PATH ? peerChannels.senderOf(socket) : undefined;
+    if (sender) peerServer.upgrade(request, socket, head, sender);
+    else if (request.url === CHANNEL_PATH) void channels.upgrade(request, socket);
+    else tunnels.upgrade(request, socket, head);
+  });
+  const ousted = whenOusted(services);
+  // Nobody waits for it until the start is done.
+  ousted.catch(() => {});
+  const chores: NodeJS.Timeout[] = [];
+  const retention = openRetention(services, () => performance.now());
+
+  try {
+    await membership.enter();
+    await changes.catchUp();
+    await journal.after('gateway.started', { version: VERSION });
+    await settler.recordInterrupted();
+    if (!membership.isShared) await work.recover();
+    await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG }).catch((cause) => {
+      throw new ConfigError(`cannot listen (${messageOf(cause)}); free the port, or change http_addr`, { cause });
+    });
+    const bound = app.server.address();
+    if (bound && typeof bound === 'object') port = bound.port;
+    const { url, cert_pin = null } = joinAddress();
+    await membership.update({
+      url,
+      cert_pin,
+      peer_url: setup.peerUrl ?? urlOf({ ...setup, publicUrl: undefined }, port),
+    });
+    await peers.start();
+  } catch (error) {
+    peers.stop();
+    peerServer.close();
+    await Promise.all([tunnels.close('the gateway is stopping'), app.close()]);
+    await services.close();
+    throw error;
+  }
+  logger.info({ url: urlOf(setup, port) }, 'listening');
+  work.startWhenLeading();
+  const stopWatching = watchStorage(services);
+  retention.start();
+  if (membership.isShared)
+    chores.push(
+      repeat(MIRROR_MS, () => changes.catchUp(), logger),
+      repeat(SETTLE_MS, () => settler.sweep(), logger),
+    );
 
   async function reload(): Promise<void> {
     try {
@@ -131,32 +141,35 @@ export async function startGateway(
 
   async function stop(): Promise<void> {
     for (const chore of chores) clearInterval(chore);
-    const unmonitored = stopMonitoring();
-    const unscheduled = stopScheduling();
+    const unwatched = stopWatching();
     const pruned = retention.stop();
-    void services.logChecks.stop();
     callLookup.stop();
-    const released = heldCalls.stop();
-    orchestrator?.stop();
-    jobs.stop();
-    const ended = Promise.all([runs.stop(), services.asks.stop()]);
+    const { ended, stopped } = work.stop();
     const closed = app.close();
     await Promise.race([Promise.all([results.idle(), ended]), sleep(STOP_GRACE_MS, undefined, { ref: false })]);
     await journal.after('gateway.stopped', {});
-    await tunnels.close();
-    await Promise.all([results.idle(), released, ended]);
+    await tunnels.close('the gateway is stopping');
+    peers.stop();
+    await Promise.all([results.idle(), ended]);
+    peerServer.close();
     channels.close();
     const impatient = setTimeout(() => app.server.closeAllConnections(), 1000);
     await closed;
     clearTimeout(impatient);
-    await unmonitored;
-    await unscheduled;
-    await pruned;
+    await Promise.all([unwatched, stopped, pruned]);
     await services.close();
     logger.info('stopped');
   }
 
-  return { reload, stop };
+  return { ousted, reload, stop };
+}
+
+async function whenOusted({ membership, logger }: Services): Promise<void> {
+  await once(membership, 'ousted');
+  const { id, self, all } = membership;
+  if (all.some((row) => row.id === id && row.epoch !== self?.epoch))
+    throw new ConfigError(`another gateway has started with the id ${id}; a copy of a gateway's folder must not run`);
+  logger.error('the other gateways have given this one up; starting afresh');
 }
 
 function openTunnels(services: Services): TunnelServer {
@@ -175,19 +188,4 @@ function openTunnels(services: Services): TunnelServer {
 export function urlOf({ publicUrl, address: { host }, tls }: Setup, port: number): string {
   const name = host === '0.0.0.0' || host === '::' ? hostname() : host;
   return publicUrl ?? `${tls === 'off' ? 'http' : 'https'}://${name.includes(':') ? `[${name}]` : name}:${port}`;
-}
-
-function repeat(everyMs: number, chore: () => Promise<void>, logger: Logger): NodeJS.Timeout {
-  const run = (): void => void chore().catch((error) => logger.warn(`housekeeping failed: ${messageOf(error)}`));
-  run();
-  return setInterval(run, everyMs);
-}
-
-async function tidy({ grantStore, calls, agents, blobs, askStore, now }: Services): Promise<void> {
-  // Grants first: one whose call is missing would be taken for a call that was never sent.
-  await grantStore.forgetOld(now());
-  await calls.forgetOld(now());
-  await askStore.forgetOld(now());
-  await agents.forgetUnusedPolicies();
-  await blobs.forgetUnclaimed(now());
 }

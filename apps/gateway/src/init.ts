@@ -26,6 +26,7 @@ export interface InitOptions {
   httpAddr: string;
   publicUrl?: string;
   tls?: boolean;
+  databaseUrl?: string;
 }
 
 export interface Initialised {
@@ -59,7 +60,7 @@ export async function initGateway(options: InitOptions): Promise<Initialised> {
   return { configPath, tokenPath, url: urlOf(setup, setup.address.port), certPath: certificate?.certPath };
 }
 
-function settingsFor({ httpAddr, publicUrl, tls }: InitOptions): Record<string, unknown> {
+function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Record<string, unknown> {
   const address = parseAddress(httpAddr);
   if (!address) throw new ConfigError(`--http-addr: ${ADDRESS_FORM}`);
   const problem = publicUrl === undefined ? undefined : gatewayUrlProblem(publicUrl);
@@ -76,6 +77,7 @@ function settingsFor({ httpAddr, publicUrl, tls }: InitOptions): Record<string, 
     http_addr: httpAddr,
     public_url: publicUrl,
     tls: servesTls || undefined,
+    database_url: databaseUrl,
     host_key_path: 'host_key',
     audit_log_path: 'audit.log',
   };

@@ -15,6 +15,7 @@ import { parseOverrides } from './features/explore/settings.ts';
 import { answerOutcomeOrder, answerSearchOrder } from './features/hunts/outcomes.ts';
 import { startGateway } from './gateway.ts';
 import { type InitOptions, initGateway } from './init.ts';
+import { Lives } from './lives.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
 import { issueAdminToken, whileStopped } from './services.ts';
@@ -36,6 +37,7 @@ program
   .option('--http-addr <host:port>', 'where to listen; anywhere but on loopback, with TLS', '127.0.0.1:8080')
   .option('--public-url <url>', 'the address at which agents reach the gateway')
   .option('--tls', 'serve TLS on loopback too')
+  .option('--database-url <url>', 'keep the state in this PostgreSQL database, so that more gateways can join')
   .addHelpText(
     'after',
     '\nExample:\n  myrmex-gateway init --dir gw --http-addr :8443 --public-url https://gw.example:8443',
@@ -112,14 +114,12 @@ async function run(): Promise<void> {
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite: printableLines } },
     process.stderr,
   );
-  const starting = startGateway(load, orchestratorPath, logger);
+  const gateway = new Lives(() => startGateway(load, orchestratorPath, logger), logger);
   // Left alone, Node.js answers it by opening its debugger's port to every local user.
   process.on('SIGUSR1', () => {});
-  process.on('SIGHUP', () => void starting.then((gateway) => gateway.reload(), fail));
-  const stopRequested = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
-  const gateway = await starting;
-  await stopRequested;
-  await gateway.stop();
+  process.on('SIGHUP', () => void gateway.reload());
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => gateway.stop());
+  await gateway.run();
 }
 
 function exitCodeFor(error: unknown): ExitCode {

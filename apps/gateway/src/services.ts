@@ -36,6 +36,7 @@ import { CallLookup } from './gate/call-lookup.ts';
 import { Halts } from './gate/checks/halts.ts';
 import { RateLimiter } from './gate/checks/rate-limiter.ts';
 import { Dispatcher } from './gate/dispatch/dispatcher.ts';
+import { Forwarder } from './gate/dispatch/forwarder.ts';
 import { Results } from './gate/dispatch/results.ts';
 import { Settler } from './gate/dispatch/settler.ts';
 import { FaultControls } from './gate/fault-controls.ts';
@@ -50,6 +51,10 @@ import { Enrollments } from './hosts/enrollments.ts';
 import { Fleet } from './hosts/fleet.ts';
 import { LeaseBook } from './hosts/lease-book.ts';
 import { Policies } from './hosts/policies.ts';
+import { Membership } from './peers/membership.ts';
+import { PeerChannels } from './peers/peer-channel.ts';
+import { PeerServer } from './peers/peer-server.ts';
+import { Peers } from './peers/peers.ts';
 import { JobBoard } from './runs/job-board.ts';
 import type { RunParts } from './runs/run.ts';
 import { Runs } from './runs/runs.ts';
@@ -59,7 +64,8 @@ import { AgentStore } from './store/agents.ts';
 import { BlobStore } from './store/blobs.ts';
 import { CallStore } from './store/calls.ts';
 import { CampaignStore } from './store/campaigns.ts';
-import { IN_MEMORY, openDatabase } from './store/database.ts';
+import { Changes } from './store/changes.ts';
+import { IN_MEMORY, openDatabase, openStore } from './store/database.ts';
 import { GrantStore } from './store/grants.ts';
 import { HeadStore } from './store/heads.ts';
 import { Journal } from './store/journal.ts';
@@ -88,7 +94,11 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   // The store. The log comes first: its lock keeps a second gateway away from the database too.
   const { logPath: path, hostKeyPath: keyPath, rotateBytes } = setup;
   const log = await AuditLog.open({ path, name: `gateway/${setup.id}`, keyPath, rotateBytes });
-  const db = await openDatabase(setup.databasePath);
+  const { db, postgres } = await openStore(setup).catch(async (error) => {
+    await log.close();
+    throw error;
+  });
+  const changes = new Changes(db, postgres !== undefined);
   // This one holds the alert that `db` cannot be written.
   const spareDb = await openDatabase(IN_MEMORY);
   const journal = new Journal(log, logger);
@@ -106,6 +116,12 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const huntStore = new HuntStore(db);
   const askStore = new AskStore(db);
 
+  // The other gateways.
+  const membership = new Membership({ postgres, setup, log, journal, logger, now });
+  const peerChannels = new PeerChannels({ membership, tokenKey, setup });
+  const peers = new Peers({ membership, peerChannels, setup, logger });
+  const peerServer = new PeerServer({ membership, setup, logger });
+
   // Access.
   function taskRights(id: string): Promise<Principal> | undefined {
     const task = policy().schedules.tasks.get(id);
@@ -121,21 +137,22 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const policies = new Policies(agents, fleet);
   const enrollments = new Enrollments({ db, journal, policy, now });
   const alarms = new Alarms({ db, agents, journal, logger, now });
-  const leaseBook = new LeaseBook({ db, fleet, alarms, journal, logger, now });
+  const leaseBook = new LeaseBook({ db, fleet, membership, alarms, journal, logger, now });
 
   // The gate.
   const halts = new Halts({ db, leaseBook, logger });
-  await Promise.all([leaseBook.load(), halts.load()]);
   const rates = new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
   const grants = new Grants({ grantStore, faultTurns, tokens, journal, policy, now });
   const planGrants = new PlanGrants({ grantStore, grants, journal, policy, now });
-  const results = new Results({ calls, journal, alarms, counters, logger });
-  const settler = new Settler({ log, calls, results, fleet, logger });
-  const dispatcher = new Dispatcher({ calls, results, settler, journal, now });
+  const results = new Results({ calls, journal, alarms, counters, membership, logger });
+  const settler = new Settler({ log, calls, results, fleet, membership, logger });
+  const dispatcher = new Dispatcher({ calls, results, settler, journal, membership, now });
+  const forPeers = { changes, membership, peers, peerServer };
+  const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, now });
   const callLookup = new CallLookup({ calls, grantStore, results, agents });
   const checks = { tokens, agents, fleet, policies, halts, rates, grants, policy };
-  const gate = new Gate({ ...checks, callLookup, dispatcher, journal, counters, logger });
+  const gate = new Gate({ ...checks, callLookup, forwarder, changes, peers, journal, counters, logger });
   const forForesight = { gate, leaseBook, storage };
   const heldCalls = new HeldCalls({
     ...forForesight,
@@ -208,10 +225,16 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
     await log.close();
     await db.destroy();
     await spareDb.destroy();
+    await membership.leave();
   }
+  await Promise.all([leaseBook.load(), halts.load()]).catch(async (error) => {
+    await close();
+    throw error;
+  });
   return {
     ...{ setup, policy, logger, now, counters, close },
     ...{ log, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
+    ...{ ...forPeers, postgres, peerChannels },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ gate, results, settler, callLookup },

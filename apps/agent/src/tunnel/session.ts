@@ -44,6 +44,7 @@ export function serve({ link, address }: Connection, welcome: Welcome, parts: Se
     (frame) => {
       if (frame.type === 'question') void respond(frame.id, frame.question);
       else if (frame.type === 'refused') link.close(`the gateway refused: ${JSON.stringify(frame.reason)}`);
+      else if (frame.type === 'move') link.close('the gateway is being drained');
       else if (frame.type === 'challenge' || frame.type === 'welcome') link.cut('the gateway repeated its handshake');
       else witness.receive(frame);
     },

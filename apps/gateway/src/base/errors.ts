@@ -44,3 +44,21 @@ export class GatewayError extends Error {
     return errorInfo(this.code, this.message);
   }
 }
+
+/** The database's server is down, out of reach or out of room. It refuses nobody, so work may wait for it to pass. */
+export class DatabaseUnreachable extends Error {
+  override readonly name = 'DatabaseUnreachable';
+
+  constructor(why: string, options?: ErrorOptions) {
+    super(`cannot reach the database: ${why}`, options);
+  }
+}
+
+/** What a caller is told of an error, unless it is a fault of the gateway's own. */
+export function refusalOf(error: unknown): GatewayError | undefined {
+  if (error instanceof GatewayError) return error;
+  if (!(error instanceof DatabaseUnreachable)) return undefined;
+  return new GatewayError('STORE_UNWRITABLE', 'the gateway cannot reach its database; its output says why', {
+    cause: error,
+  });
+}

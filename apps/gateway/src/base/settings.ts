@@ -15,6 +15,12 @@ export interface Setup {
   hostKeyPath: string;
   tokenKeyPath: string;
   databasePath: string;
+  /** Set where the state lies in PostgreSQL. It may hold a password. */
+  databaseUrl: string | undefined;
+  /** Where the other gateways reach this one, if not at its own address. */
+  peerUrl: string | undefined;
+  /** How long this gateway may be silent before the others give it up. */
+  gatewayTimeoutMs: number;
   logPath: string;
   rotateBytes: number;
   startsOrchestrator: boolean;

@@ -40,13 +40,13 @@ function refused(error: ErrorInfo): Foresight {
 
 /** What stops a call that has every right to run. */
 function troubleOf({ storage, leaseBook }: ForesightParts, judged: Judgement): ErrorInfo | undefined {
-  const { connection, opensLease, isDryRun } = judged;
-  const outage = storage.unwritable[0] ?? connection.unwritable;
+  const { host, opensLease, isDryRun } = judged;
+  const outage = storage.unwritable[0] ?? host.unwritable;
   if (outage) {
     const code = outage.part === 'database' ? 'STORE_UNWRITABLE' : 'AUDIT_LOG_UNWRITABLE';
     return errorInfo(code, outage.message, outage.advice);
   }
-  const { id } = connection.agent;
+  const { id } = host.agent;
   if (!opensLease || isDryRun || leaseBook.of(id).every(({ state }) => state !== 'failed')) return undefined;
   return errorInfo('LEASE_REFUSED', `an undo has failed on ${id}, which takes no other fault until that is mended`);
 }

@@ -10,14 +10,16 @@ import type { Logger } from 'pino';
 import { findInScope, requireRole, requireTier, requireTool } from '../access/rights.ts';
 import type { Tokens } from '../access/tokens.ts';
 import type { Counters } from '../base/counters.ts';
-import { GatewayError } from '../base/errors.ts';
+import { GatewayError, refusalOf } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../base/settings.ts';
-import type { Connection } from '../hosts/connection.ts';
 import type { Fleet } from '../hosts/fleet.ts';
+import type { Host } from '../hosts/host.ts';
 import { type KnownPolicy, offline, type Policies } from '../hosts/policies.ts';
+import type { Peers } from '../peers/peers.ts';
 import type { AgentRecord, AgentStore } from '../store/agents.ts';
+import type { Changes } from '../store/changes.ts';
 import type { Journal } from '../store/journal.ts';
 import { type CallLookup, pendingResult } from './call-lookup.ts';
 import type { Halts } from './checks/halts.ts';
@@ -25,7 +27,7 @@ import { type ParsedCall, parseAttempt } from './checks/parse-call.ts';
 import type { RateLimiter } from './checks/rate-limiter.ts';
 import { type Attempt, type JobLimits, refuseCall } from './checks/refusal.ts';
 import { type Assessment, assess, toolOf } from './checks/tier.ts';
-import type { Dispatcher } from './dispatch/dispatcher.ts';
+import type { Forwarder } from './dispatch/forwarder.ts';
 import type { Grants } from './grants/grants.ts';
 
 interface Parts {
@@ -37,7 +39,9 @@ interface Parts {
   rates: RateLimiter;
   grants: Grants;
   callLookup: CallLookup;
-  dispatcher: Dispatcher;
+  forwarder: Forwarder;
+  changes: Changes;
+  peers: Pick<Peers, 'sync'>;
   journal: Journal;
   counters: Counters;
   policy: () => GatewayPolicy;
@@ -74,7 +78,7 @@ interface AssessedCall {
 /** A call that nothing has stopped so far. */
 export interface Judgement extends Assessment {
   assessed: AssessedCall;
-  connection: Connection;
+  host: Host;
   hostPolicy: KnownPolicy;
   /** It needs a second person. */
   isGated: boolean;
@@ -100,6 +104,7 @@ export class Gate {
     const { journal, logger } = this.#parts;
     const attempt: Attempt = { ...arrival, callId: arrival.callId ?? newId('call') };
     try {
+      await this.#parts.changes.catchUp();
       const caller = await authenticate();
       attempt.caller = caller;
       const parsed = parseAttempt(attempt);
@@ -108,9 +113,10 @@ export class Gate {
       return await this.#sameKey.run(`${caller.token_id} ${parsed.idempotencyKey}`, async () =>
         this.#pass(attempt, await authenticate(), parsed),
       );
-    } catch (error) {
-      if (!(error instanceof GatewayError)) throw error;
-      if (error.code === 'STORE_UNWRITABLE') logger.error(error.cause);
+    } catch (thrown) {
+      const error = refusalOf(thrown);
+      if (!error) throw thrown;
+      if (error.code === 'STORE_UNWRITABLE') logger.error(error.cause ?? error.message);
       this.#parts.counters.refusals.inc({ code: error.code });
       return refuseCall(journal, attempt, error);
     }
@@ -165,7 +171,7 @@ export class Gate {
   }
 
   async #pass(attempt: Attempt, caller: Principal, parsed: ParsedCall): Promise<CallResult> {
-    const { grants, callLookup, dispatcher } = this.#parts;
+    const { grants, callLookup, forwarder } = this.#parts;
     const { callId, origin, trial, job } = attempt;
     const { agentId, request } = parsed;
 
@@ -180,7 +186,7 @@ export class Gate {
     // 3 and 4. Its tier is found, and nothing stops it.
     const countsAs = attempt.grant || job?.isRatePaid ? undefined : tool;
     const judged = await this.#judge(caller, agent, request, { job, countsAs }, attempt);
-    const { tier, isAllowed, isGated, assessed, connection, hostPolicy } = judged;
+    const { tier, isAllowed, isGated, assessed, hostPolicy } = judged;
 
     // 5. A call that needs a second person waits for one, or is covered by a grant.
     const grant = attempt.grant ?? (isGated ? job?.grantFor?.(agentId, request) : undefined);
@@ -195,7 +201,14 @@ export class Gate {
     const asked = { call_id: callId, request, caller: caller.name, token_id: caller.token_id };
     const call = { ...asked, ...approval, context: trial?.context, within_lease: trial?.withinLease, ...cleared };
     const requireNotStopped = (): void => this.#requireNotStopped(assessed);
-    return dispatcher.send({ ...parsed, call, connection, via: origin.via, askId: origin.ask_id, requireNotStopped });
+    const { idempotencyKey, requestSha256 } = parsed;
+    const terms = { haltsAs: { tier, isRepair: assessed.isRepair === true }, isOfWork: Boolean(job ?? grant) };
+    const from = { via: origin.via, askId: origin.ask_id, idempotencyKey, requestSha256 };
+    return forwarder.send({ call, agent, ...terms, ...from, requireNotStopped }).catch(async (error) => {
+      // Its twin came to another gateway, and got there first.
+      const twin = error?.code === 'CONFLICT' ? await callLookup.earlier(caller, parsed) : undefined;
+      return twin ?? Promise.reject(error);
+    });
   }
 
   async #judge(
@@ -209,7 +222,7 @@ export class Gate {
     const { job } = terms;
 
     // 3. The host's allowlist gives the tier. Whatever its tier, what has to be undone is no repair.
-    const connection = fleet.of(agent);
+    const host = fleet.of(agent);
     const hostPolicy = await policies.of(agent);
     const assessment = assess(request, hostPolicy, policy());
     const { tier, isAllowed, isDryRun, opensLease } = assessment;
@@ -222,9 +235,9 @@ export class Gate {
     const assessed = { agent, tier, isRepair, ...terms };
     this.#requireClearance(caller, assessed);
     // The host may have connected only after its allowlist was read.
-    if (!connection || !hostPolicy) throw offline(agent);
+    if (!host || !hostPolicy) throw offline(agent);
     const isGated = isAllowed && !isDryRun && grants.isNeededFor(tier);
-    return { ...assessment, assessed, connection, hostPolicy, isGated };
+    return { ...assessment, assessed, host, hostPolicy, isGated };
   }
 
   #requireAccess(caller: Principal, call: { tool: ToolName; agentId: string }, job?: JobLimits): Promise<AgentRecord>;
@@ -234,7 +247,11 @@ export class Gate {
     if (tool) requireTool(caller, tool);
     if (agentId === undefined) return undefined;
     job?.requireHost?.(agentId);
-    return findInScope(this.#parts.agents, caller, agentId);
+    const { agents, fleet, peers } = this.#parts;
+    const agent = await findInScope(agents, caller, agentId);
+    // It may have just connected to another gateway.
+    if (!fleet.of(agent)) await peers.sync();
+    return agent;
   }
 
   #requireClearance(caller: Principal, call: AssessedCall): void {

@@ -11,6 +11,7 @@ import {
 import type * as z from 'zod';
 import { GatewayError } from '../base/errors.ts';
 import type { AgentRecord } from '../store/agents.ts';
+import type { Host } from './host.ts';
 import { type KnownPolicy, offline } from './policies.ts';
 
 const ANSWER_MS = (LIMITS.queue_seconds + LIMITS.command_seconds + 15) * 1000;
@@ -20,13 +21,16 @@ export type AgentLink = Link<AgentFrame, GatewayFrame>;
 type Answer = Extract<AgentFrame, { type: 'answer' }>;
 
 /** The tunnel to one agent that has proved its key and said hello. */
-export class Connection {
+export class Connection implements Host {
   readonly agent: AgentRecord;
   readonly link: AgentLink;
   readonly witness: Witness;
   policy: KnownPolicy;
-  /** Set while the host says that it cannot write its log. */
   unwritable: Unwritable | undefined;
+  readonly sinceMs = performance.now();
+  isMoving = false;
+  /** The calls that are being recorded, sent or answered. */
+  callsUnderWay = 0;
   readonly #waiting = new Map<number, (answer: Omit<Answer, 'type' | 'id'>) => void>();
   #lastId = 0;
   #beats = 0;
@@ -42,7 +46,18 @@ export class Connection {
     });
   }
 
-  /** Rejects with AGENT_OFFLINE if the question was not sent, and with CONNECTION_LOST if it may have been. */
+  get isOpen(): boolean {
+    return this.link.isOpen;
+  }
+
+  get isIdle(): boolean {
+    return this.#waiting.size === 0 && this.callsUnderWay === 0;
+  }
+
+  get latestSeq(): number {
+    return this.witness.latestSeq;
+  }
+
   async ask<T>(question: Question, schema: z.ZodType<T>): Promise<T> {
     if (!this.link.isOpen) throw offline(this.agent);
     if (question.method === 'call') {
@@ -60,10 +75,7 @@ export class Connection {
       this.link.send({ type: 'question', id, question });
     });
     this.#waiting.delete(id);
-    const parsed = schema.safeParse(answer.result);
-    if (parsed.success) return parsed.data;
-    const why = answer.error ?? describeIssues(parsed.error);
-    throw new GatewayError('CONNECTION_LOST', `no answer from agent "${this.agent.id}" (${why})`);
+    return parseAnswer(this.agent.id, answer, schema);
   }
 
   answered(answer: Answer): void {
@@ -77,4 +89,11 @@ export class Connection {
     if (isCheckDue || this.#wasCalled || this.#waiting.size > 0) this.witness.offerHead();
     this.#wasCalled = this.#waiting.size > 0;
   }
+}
+
+export function parseAnswer<T>(agentId: string, answer: Omit<Answer, 'type' | 'id'>, schema: z.ZodType<T>): T {
+  const parsed = schema.safeParse(answer.result);
+  if (parsed.success && answer.error === undefined) return parsed.data;
+  const why = answer.error ?? (parsed.error && describeIssues(parsed.error));
+  throw new GatewayError('CONNECTION_LOST', `no answer from agent "${agentId}" (${why})`);
 }

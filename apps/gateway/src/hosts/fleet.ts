@@ -1,61 +1,141 @@
-import type { Unwritable } from '@myrmex/protocol';
+import { EventEmitter } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Question, Unwritable } from '@myrmex/protocol';
+import type * as z from 'zod';
+import { GatewayError } from '../base/errors.ts';
 import type { AgentRecord } from '../store/agents.ts';
-import type { Connection } from './connection.ts';
+import { Connection } from './connection.ts';
+import type { Host } from './host.ts';
 import { offline } from './policies.ts';
 
-/** The agents that are connected now. */
-export class Fleet {
-  readonly #connections = new Map<string, Connection>();
+/** How long a host that was sent to another gateway still counts as online. */
+const MOVE_MS = 15_000;
+const POLL_MS = 10;
 
-  /** The newer connection wins: the older is most often the dead half of a tunnel that the agent gave up. */
-  add(connection: Connection): void {
-    const { id } = connection.agent;
-    this.#connections.get(id)?.link.cut('the agent connected again');
-    this.#connections.set(id, connection);
-    void connection.link.closed.then(() => {
-      if (this.#connections.get(id) === connection) this.#connections.delete(id);
+/** Each is about one of this gateway's own tunnels. */
+interface Events {
+  changed: [Connection];
+  head: [Connection];
+  closed: [Connection];
+}
+
+/** The agents that are connected now, to any gateway. */
+export class Fleet extends EventEmitter<Events> {
+  /** Oldest first. Two gateways may each think that they hold a host, and only the newer tunnel can be alive. */
+  readonly #hosts = new Map<string, Host[]>();
+  readonly #own = new Map<string, Connection>();
+
+  /** The newer tunnel wins: the older is most often the dead half of one that the agent gave up. */
+  add(host: Host): void {
+    const { id } = host.agent;
+    const own = this.#own.get(id);
+    if (own && own.sinceMs <= host.sinceMs) own.link.cut('the agent connected again');
+    const others = (this.#hosts.get(id) ?? []).filter(({ isOpen }) => isOpen);
+    this.#hosts.set(
+      id,
+      [...others, host].sort((a, b) => a.sinceMs - b.sinceMs),
+    );
+    if (!(host instanceof Connection)) return;
+    this.#own.set(id, host);
+    this.emit('changed', host);
+    void host.link.closed.then(() => {
+      if (this.#own.get(id) === host) this.#own.delete(id);
+      this.remove(host);
+      this.emit('closed', host);
     });
   }
 
+  /** Call it once the host's tunnel has closed. */
+  remove(host: Host): void {
+    const { id } = host.agent;
+    const forget = (): void => {
+      const others = (this.#hosts.get(id) ?? []).filter((each) => each !== host);
+      if (others.length > 0) this.#hosts.set(id, others);
+      else this.#hosts.delete(id);
+    };
+    if (host.isMoving && this.#hosts.get(id)?.at(-1) === host) setTimeout(forget, MOVE_MS).unref();
+    else forget();
+  }
+
   get size(): number {
-    return this.#connections.size;
+    return this.#hosts.size;
   }
 
-  all(): IterableIterator<Connection> {
-    return this.#connections.values();
+  *all(): Generator<Host> {
+    for (const id of this.#hosts.keys()) {
+      const host = this.get(id);
+      if (host) yield host;
+    }
   }
 
-  get(id: string): Connection | undefined {
-    const connection = this.#connections.get(id);
-    return connection?.link.isOpen ? connection : undefined;
+  get(id: string): Host | undefined {
+    return this.#hosts.get(id)?.findLast(({ isOpen, isMoving }) => isOpen || isMoving);
   }
 
-  /** The connection of this very enrolment, which a revoked host or an earlier one of that id does not have. */
-  of(agent: AgentRecord): Connection | undefined {
-    const connection = this.get(agent.id);
-    return !agent.revoked_at && connection?.agent.first_key === agent.first_key ? connection : undefined;
+  /** The tunnel of this very enrolment, which a revoked host or an earlier one of that id does not have. */
+  of(agent: AgentRecord): Host | undefined {
+    const host = this.get(agent.id);
+    return !agent.revoked_at && host?.agent.first_key === agent.first_key ? host : undefined;
   }
 
-  require(agent: AgentRecord): Connection {
-    const connection = this.of(agent);
-    if (!connection) throw offline(agent);
-    return connection;
+  require(agent: AgentRecord): Host {
+    const host = this.of(agent);
+    if (!host) throw offline(agent);
+    return host;
+  }
+
+  /** The tunnels that this gateway holds. */
+  allOwn(): Connection[] {
+    return [...this.#own.values()].filter(({ isOpen }) => isOpen);
+  }
+
+  own(id: string): Connection | undefined {
+    const connection = this.#own.get(id);
+    return connection?.isOpen ? connection : undefined;
+  }
+
+  /** Resolves once the host is not on its way from one gateway to another. */
+  async arrival(id: string): Promise<void> {
+    while (this.get(id)?.isMoving) await sleep(POLL_MS);
+  }
+
+  /** As `Host.ask`, and it follows a host that moves. To one that is here, the question leaves before this returns. */
+  async ask<T>(agent: AgentRecord, question: Question, schema: z.ZodType<T>): Promise<T> {
+    for (;;) {
+      const host = this.require(agent);
+      try {
+        return await host.ask(question, schema);
+      } catch (error) {
+        if (!host.isMoving || !(error instanceof GatewayError) || error.code !== 'AGENT_OFFLINE') throw error;
+      }
+      await sleep(POLL_MS);
+    }
+  }
+
+  /** Sends a host to another gateway, as soon as it has answered all that it was asked. New calls wait meanwhile. */
+  async move(connection: Connection): Promise<void> {
+    connection.isMoving = true;
+    this.emit('changed', connection);
+    while (connection.isOpen && !connection.isIdle) await sleep(POLL_MS);
+    connection.witness.offerHead();
+    connection.link.send({ type: 'move' });
+    connection.link.close('it was sent to another gateway');
   }
 
   unwritable(): Unwritable[] {
-    return [...this.#connections.values()].flatMap(({ unwritable }) => unwritable ?? []);
+    return [...this.all()].flatMap(({ unwritable }) => unwritable ?? []);
   }
 
-  /** Says whether there was a tunnel to cut. */
+  /** Says whether this gateway had a tunnel to cut. */
   expel(id: string, reason: string): boolean {
-    const link = this.get(id)?.link;
+    const link = this.own(id)?.link;
     link?.send({ type: 'refused', reason });
     link?.close(reason);
     return link !== undefined;
   }
 
   closeAll(reason: string): void {
-    for (const { link, witness } of this.#connections.values()) {
+    for (const { link, witness } of this.allOwn()) {
       witness.offerHead();
       link.close(reason);
     }

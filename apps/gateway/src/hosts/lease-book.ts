@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { openEntry } from '@myrmex/audit';
 import { nodeCrypto } from '@myrmex/audit/node';
 import {
@@ -13,6 +14,7 @@ import {
 } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import { GatewayError } from '../base/errors.ts';
+import type { Membership } from '../peers/membership.ts';
 import type { AgentRecord } from '../store/agents.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
@@ -22,6 +24,7 @@ import type { Fleet } from './fleet.ts';
 interface Parts {
   db: Database;
   fleet: Fleet;
+  membership: Pick<Membership, 'isLeading'>;
   alarms: Alarms;
   journal: Journal;
   logger: Logger;
@@ -29,13 +32,14 @@ interface Parts {
 }
 
 /** What each host last said of its leases. The hosts keep the leases themselves, and need nobody to end them. */
-export class LeaseBook {
+export class LeaseBook extends EventEmitter<{ heard: [agentId: string, leases: Lease[]] }> {
   readonly #parts: Parts;
   readonly #hosts = new Map<string, { leases: Lease[]; heardAt: number }>();
   readonly #liveTrials = new Set<string>();
   readonly #orphansBeingEnded = new Set<string>();
 
   constructor(parts: Parts) {
+    super();
     this.#parts = parts;
   }
 
@@ -76,16 +80,28 @@ export class LeaseBook {
   }
 
   heard(agentId: string, leases: Lease[]): void {
-    const { alarms, logger, now } = this.#parts;
-    if (leases.length === 0 && !this.#hosts.delete(agentId)) return;
-    if (leases.length > 0) this.#hosts.set(agentId, { leases, heardAt: now().getTime() });
+    const { alarms, logger } = this.#parts;
+    this.emit('heard', agentId, leases);
+    if (leases.length === 0 && !this.#hosts.has(agentId)) return;
+    this.heardSecondHand(agentId, leases);
     this.#store(agentId, leases).catch((error) =>
       logger.warn(`could not store the leases of ${agentId}: ${messageOf(error)}`),
     );
     for (const { lease_id, error } of leases.filter(({ state }) => state === 'failed')) {
       void alarms.raise(agentId, 'undo_failed', lease_id, `the undo of ${lease_id} failed: ${error}`);
     }
+  }
+
+  /** For what another gateway has heard, and has stored. */
+  heardSecondHand(agentId: string, leases: Lease[]): void {
+    if (leases.length === 0) this.#hosts.delete(agentId);
+    else this.#hosts.set(agentId, { leases, heardAt: this.#parts.now().getTime() });
     this.#endOrphans(agentId);
+  }
+
+  /** Call it when this gateway takes the work over, since the trials of the last owner are then over. */
+  endAllOrphans(): void {
+    for (const agentId of this.hostsWithLeases()) this.#endOrphans(agentId);
   }
 
   /** From here to `trialEnded`, the trial's leases have a holder. No trial outlives the gateway's process. */
@@ -101,11 +117,11 @@ export class LeaseBook {
   /** Has a host end leases. This waits for no approval, rate limit or disk. */
   async end(agentId: string, request: EndLeases): Promise<HostLeaseEnding[]> {
     const { fleet, journal } = this.#parts;
-    const connection = fleet.get(agentId);
-    if (!connection)
+    const agent = fleet.get(agentId)?.agent;
+    if (!agent)
       throw new GatewayError('AGENT_OFFLINE', `agent "${agentId}" is not connected; it ends its leases by itself`);
-    const { ended } = await connection.ask({ method: 'end_leases', request }, LeaseEndings);
-    const endings = ended.map((ending) => ({ ...signedPartOf(ending, connection.agent), agent_id: agentId }));
+    const { ended } = await fleet.ask(agent, { method: 'end_leases', request }, LeaseEndings);
+    const endings = ended.map((ending) => ({ ...signedPartOf(ending, agent), agent_id: agentId }));
     await Promise.all(
       endings.map(({ receipt: _receipt, ...ending }) =>
         journal.after('lease.ended', { ...ending, caller: request.caller }),
@@ -114,7 +130,9 @@ export class LeaseBook {
     return endings;
   }
 
+  /** Only the gateway that leads knows which trials are running. */
   #endOrphans(agentId: string): void {
+    if (!this.#parts.membership.isLeading) return;
     const known = this.of(agentId);
     for (const { state, context, online } of known) {
       if (!online || state !== 'open' || !context || this.#liveTrials.has(context.trial)) continue;

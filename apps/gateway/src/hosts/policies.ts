@@ -58,7 +58,7 @@ export class Policies {
   }
 }
 
-export function offline({ id, revoked_at }: AgentRecord): GatewayError {
+export function offline({ id, revoked_at }: Pick<AgentRecord, 'id' | 'revoked_at'>): GatewayError {
   const why = revoked_at
     ? 'was revoked; enrol it again'
     : 'is not connected; check that myrmex-agent runs on that host';

@@ -36,10 +36,10 @@ export class TunnelServer {
     });
   }
 
-  async close(): Promise<void> {
+  async close(reason: string): Promise<void> {
     this.#isClosing = true;
-    this.#parts.fleet.closeAll('the gateway is stopping');
-    for (const link of this.#sessions.keys()) link.cut('the gateway is stopping');
+    this.#parts.fleet.closeAll(reason);
+    for (const link of this.#sessions.keys()) link.cut(reason);
     await Promise.all(this.#sessions.values());
   }
 

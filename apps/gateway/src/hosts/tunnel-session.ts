@@ -71,6 +71,7 @@ export async function serve(
         String(frame.seq),
         `"${agent.id}" says: ${frame.message}`,
       );
+    if (frame.type === 'head') fleet.emit('head', connection);
   }
 
   function onReload(frame: Hello): void {
@@ -78,6 +79,7 @@ export async function serve(
     connection.policy = policies.learn(frame.policy);
     if (connection.policy.hash !== before) record('agent.reloaded', frame);
     trouble.hear(frame.trouble);
+    fleet.emit('changed', connection);
   }
 
   async function cutIfOutdated(): Promise<void> {
@@ -88,10 +90,10 @@ export async function serve(
   // A host may hold its hello back until it is revoked or replaced, and must not then push its successor out.
   await cutIfOutdated();
   if (!link.isOpen) return;
-  fleet.add(connection);
-  parts.onConnected(agent.id);
   record('agent.connected', hello);
   trouble.hear(hello.trouble);
+  fleet.add(connection);
+  parts.onConnected(agent.id);
   logger.info({ agent_id: agent.id, address }, 'agent connected');
   void connection.witness.check().then(() => parts.onLogChecked(agent.id));
   connection.witness.offerHead();

@@ -10,8 +10,17 @@ export type CallRow = Schema['calls'];
 
 /** A row exists from just before a call is sent. Its id and its idempotency key can each be claimed once. */
 export class CallStore extends Store {
-  claim(row: CallRow): Promise<void> {
-    return commitSoon(this.db, (db) => db.insertInto('calls').values(row).execute());
+  /** False if either is taken. */
+  async claim(row: CallRow): Promise<boolean> {
+    let isClaimed = false;
+    await commitSoon(this.db, async (db) => {
+      const insert = db
+        .insertInto('calls')
+        .values(row)
+        .onConflict((conflict) => conflict.doNothing());
+      isClaimed = (await insert.executeTakeFirst()).numInsertedOrUpdatedRows === 1n;
+    });
+    return isClaimed;
   }
 
   /** Deletes a call's row. This is only for a call that was never sent. */
@@ -19,9 +28,13 @@ export class CallStore extends Store {
     await this.db.deleteFrom('calls').where('id', '=', id).execute();
   }
 
+  /** A result that is settled stays, since another gateway may have learned it from the host meanwhile. */
   finish(result: CallResult, settled: boolean): Promise<void> {
     const changes = { result_json: JSON.stringify(result), ...(settled && { settled: 1 }) };
-    return commitSoon(this.db, (db) => db.updateTable('calls').set(changes).where('id', '=', result.call_id).execute());
+    return commitSoon(this.db, (db) => {
+      const update = db.updateTable('calls').set(changes).where('id', '=', result.call_id);
+      return update.where((eb) => eb('settled', '=', 0).or('result_json', 'is', null)).execute();
+    });
   }
 
   find(id: string): Promise<CallRow | undefined> {

@@ -2,8 +2,19 @@ import { closeSync, openSync } from 'node:fs';
 import { ConfigError } from '@myrmex/config';
 import { codeOf, messageOf } from '@myrmex/protocol';
 import type Sqlite from 'better-sqlite3';
-import { Kysely, type LogEvent, Migrator, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
+import {
+  Kysely,
+  type LogEvent,
+  Migrator,
+  PostgresDialect,
+  type PostgresPool,
+  type SqliteDatabase,
+  SqliteDialect,
+  sql,
+} from 'kysely';
+import type { Setup } from '../base/settings.ts';
 import { MIGRATIONS } from './migrations.ts';
+import type { Postgres } from './postgres.ts';
 import type { Schema } from './schema.ts';
 import { openSqlite } from './sqlite.ts';
 
@@ -42,15 +53,42 @@ export async function openDatabase(path: string): Promise<Database> {
         failures.set(db, event.error);
     };
     db = new Kysely<Schema>({ dialect: new SqliteDialect({ database: keepingStatements(database) }), log });
-    const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
-    if (error) throw error;
-    return db;
+    return await migrated(db);
   } catch (cause) {
     await db?.destroy();
-    const tooNew = /previously executed migration .* is missing/.test(messageOf(cause));
-    const why = tooNew ? 'a newer release wrote it; upgrade myrmex-gateway' : messageOf(cause);
-    throw new ConfigError(`cannot open the database ${path}: ${why}`, { tooNew, cause });
+    throw cannotOpen(path, cause);
   }
+}
+
+/** Opens whichever store the config names. `postgres` is undefined on SQLite. */
+export async function openStore(
+  setup: Pick<Setup, 'databasePath' | 'databaseUrl' | 'gatewayTimeoutMs'>,
+): Promise<{ db: Database; postgres: Postgres | undefined }> {
+  if (setup.databaseUrl === undefined) return { db: await openDatabase(setup.databasePath), postgres: undefined };
+  const postgres = new (await import('./postgres.ts')).Postgres(setup.databaseUrl, setup.gatewayTimeoutMs);
+  const db = databaseOn(postgres.shared());
+  try {
+    return { db: await migrated(db), postgres };
+  } catch (cause) {
+    await db.destroy();
+    throw cannotOpen('of database_url', cause);
+  }
+}
+
+export function databaseOn(pool: PostgresPool): Database {
+  return new Kysely<Schema>({ dialect: new PostgresDialect({ pool }) });
+}
+
+async function migrated(db: Database): Promise<Database> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
+  if (error) throw error;
+  return db;
+}
+
+function cannotOpen(name: string, cause: unknown): ConfigError {
+  const tooNew = /previously executed migration .* is missing/.test(messageOf(cause));
+  const why = tooNew ? 'a newer release wrote it; upgrade myrmex-gateway' : messageOf(cause);
+  return new ConfigError(`cannot open the database ${name}: ${why}`, { tooNew, cause });
 }
 
 /** The last error of the storage that any statement has met since this was last asked. */

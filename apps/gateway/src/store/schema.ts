@@ -62,7 +62,33 @@ export interface Schema extends AlertTables, ScheduleTables {
     result_json: string | null;
     /** 1 once there is nothing more to learn from the agent. */
     settled: number;
+    /** The gateway that sends it. Null in a row that is older than this column. */
+    gateway_id: string | null;
   };
+  /** It has rows only in PostgreSQL. */
+  gateways: {
+    id: string;
+    /** Its host key at its last start. */
+    public_key: string;
+    joined_at: string;
+    /** `lost` is set by another gateway, which has heard no beat for `timeout_ms`. */
+    state: 'running' | 'draining' | 'drained' | 'stopped' | 'lost' | 'removed';
+    /** Counts its starts. What an earlier one still tries is refused. */
+    epoch: number;
+    beat: number;
+    /** 1 for the owner of all work. */
+    leads: number;
+    timeout_ms: number;
+    link_secret: string;
+    started_at: string | null;
+    version: string | null;
+    /** Where agents reach it, and the pin of the certificate that they see there. */
+    url: string | null;
+    cert_pin: string | null;
+    peer_url: string | null;
+  };
+  /** `n` counts the changes to something that gateways mirror in memory. */
+  changes: { topic: string; n: number };
   grants: {
     id: string;
     kind: Approval['kind'];

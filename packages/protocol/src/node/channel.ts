@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { Agent, get, type IncomingHttpHeaders } from 'node:http';
+import { get as getSecurely, Agent as SecureAgent } from 'node:https';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect, createServer, type TLSSocket } from 'node:tls';
@@ -71,8 +72,11 @@ function upgrade(
   signal: AbortSignal,
 ): Promise<{ socket: Socket; headers: IncomingHttpHeaders }> {
   const headers = { ...offered, connection: 'Upgrade', upgrade: CHANNEL_PROTOCOL };
+  // Gateways open channels to each other inside TLS too. The channel's key is the proof, so no certificate is checked.
+  const isSecure = url.protocol === 'https:';
+  const agent = isSecure ? new SecureAgent({ rejectUnauthorized: false, ca: [] }) : new Agent();
   return new Promise((resolve, reject) => {
-    get(new URL(CHANNEL_PATH, url), { headers, signal, agent: new Agent(), maxHeaderSize: ANSWER_BYTES })
+    (isSecure ? getSecurely : get)(new URL(CHANNEL_PATH, url), { headers, signal, agent, maxHeaderSize: ANSWER_BYTES })
       .on('upgrade', (answer, socket) => resolve({ socket: socket.on('error', ignore), headers: answer.headers }))
       .on('response', (answer) => {
         reject(new UnprovedError(`it answered HTTP ${answer.statusCode}`, answer.statusCode));

@@ -82,6 +82,8 @@ export const GatewayFrame = z.discriminatedUnion('type', [
     heartbeat_ms: z.int().min(50).max(300_000),
   }),
   z.object({ type: z.literal('refused'), reason: z.string().max(1000) }),
+  /** The gateway is being drained, and the agent is to dial another at once. */
+  z.object({ type: z.literal('move') }),
   z.object({ type: z.literal('question'), id: z.int(), question: Question }),
   ...WITNESS_FRAMES,
 ]);

@@ -1,15 +1,19 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { TLSSocket } from 'node:tls';
+import { TLSSocket, Server as TlsServer } from 'node:tls';
 import type { AuditLog } from '@myrmex/audit/node';
 import { acceptChannel, answerAgent, type ChannelAnswer, readTokenOffer } from '@myrmex/protocol/node';
+import type { Strangers } from '../../access/strangers.ts';
 import type { Tokens } from '../../access/tokens.ts';
 import { GatewayError, httpStatusOf } from '../../base/errors.ts';
 import { recordRefusal } from '../../gate/checks/refusal.ts';
+import type { PeerChannels } from '../../peers/peer-channel.ts';
 import type { Journal } from '../../store/journal.ts';
 
 interface Parts {
   tokens: Tokens;
+  strangers: Strangers;
+  peerChannels: PeerChannels;
   log: AuditLog;
   journal: Journal;
 }
@@ -28,14 +32,19 @@ export class Channels {
     this.#parts = parts;
   }
 
-  upgrade(request: IncomingMessage, socket: Duplex): void {
+  async upgrade(request: IncomingMessage, socket: Duplex): Promise<void> {
+    const { peerChannels, strangers } = this.#parts;
     socket.on('error', () => {});
     try {
-      const answer = this.#answer(request);
+      const peer = peerChannels.isOffer(request.headers) ? await peerChannels.admit(request.headers) : undefined;
+      const answer = peer ? { headers: {}, key: peer.key } : this.#answer(request);
       this.#opening.add(socket.once('close', () => this.#opening.delete(socket)));
       acceptChannel(socket, answer, (channel) => {
         this.#opening.delete(socket);
-        this.#server.emit('connection', channel);
+        peer?.opened(channel);
+        if (peer) strangers.trust(request.socket);
+        // A server with TLS would begin another handshake on a new connection.
+        this.#server.emit(this.#server instanceof TlsServer ? 'secureConnection' : 'connection', channel);
       });
     } catch (error) {
       const refusal = error instanceof GatewayError ? error : new GatewayError('BAD_REQUEST', 'the offer is malformed');

@@ -3,7 +3,7 @@ import { codeOf, errorInfo, LIMITS, shorten } from '@myrmex/protocol';
 import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
 import type { Logger } from 'pino';
 import type * as z from 'zod';
-import { GatewayError, httpStatusOf } from '../../base/errors.ts';
+import { GatewayError, httpStatusOf, refusalOf } from '../../base/errors.ts';
 import { recordRefusal, wasRecorded } from '../../gate/checks/refusal.ts';
 import type { Journal } from '../../store/journal.ts';
 
@@ -41,8 +41,9 @@ export function withStatus(reply: FastifyReply, status: number): FastifyReply {
   return reply.code(status);
 }
 
-function translate(error: FastifyError | GatewayError): GatewayError {
-  if (error instanceof GatewayError) return error;
+function translate(error: FastifyError): GatewayError {
+  const refusal = refusalOf(error);
+  if (refusal) return refusal;
   if (codeOf(error) === 'FST_ERR_CTP_BODY_TOO_LARGE') {
     return new GatewayError('TOO_LARGE', `the request is larger than the limit of ${LIMITS.body_bytes} bytes`);
   }

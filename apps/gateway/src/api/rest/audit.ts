@@ -42,7 +42,7 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
   }
 
   async function headsKeptBy(witness: AgentRecord, cursor: string | undefined): Promise<HeadPage> {
-    const page = await fleet.require(witness).ask({ method: 'read_heads', cursor }, HeadPage);
+    const page = await fleet.ask(witness, { method: 'read_heads', cursor }, HeadPage);
     const keys = log.keys;
     // A host must not be able to make the gateway's log look tampered with by handing in junk.
     const genuine = page.heads.slice(0, 2 * LIMITS.page_lines).filter((line) => openHead(line, keys, nodeCrypto));
@@ -66,7 +66,7 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
       const { cursor } = request.query;
       const agent = await ownerOfLog(callerOf(request), request.query.agent);
       const page = await (agent
-        ? fleet.require(agent).ask({ method: 'read_log', cursor }, LogPage.nullable())
+        ? fleet.ask(agent, { method: 'read_log', cursor }, LogPage.nullable())
         : readLogPage(log.path, cursor).catch(blameCursor));
       if (!page) throw removed(agent);
       return page;
@@ -84,7 +84,7 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
       const agent = await ownerOfLog(callerOf(request), agentId);
       const read: ReadNewest = (search) =>
         agent
-          ? fleet.require(agent).ask({ method: 'read_log', search }, LogLines.nullable())
+          ? fleet.ask(agent, { method: 'read_log', search }, LogLines.nullable())
           : readNewest(log.path, search).catch(blameCursor);
       const isCentred = around !== undefined && wanted.before === undefined;
       const page = await read(isCentred ? { ...wanted, before: await endOfPage(read, around, wanted.limit) } : wanted);

@@ -1,6 +1,6 @@
 import type { AuditLog } from '@myrmex/audit/node';
 import * as z from 'zod';
-import type { Connection } from '../../hosts/connection.ts';
+import type { Host } from '../../hosts/host.ts';
 import type { IndexFile } from './index-file.ts';
 import { type KeptHead, keptHead, lastHeadKeptBy } from './log-source.ts';
 import type { Pace } from './pace.ts';
@@ -33,7 +33,7 @@ export class GatewayHeads {
   }
 
   /** Never rejects. A host that does not answer is asked again after its next entries. */
-  async learnFrom(connection: Connection, source: string): Promise<void> {
+  async learnFrom(connection: Host, source: string): Promise<void> {
     const { indexFile } = this.#parts;
     const name = `heads of ${source}`;
     try {

@@ -4,8 +4,8 @@ import { type LogVerdict, messageOf } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Alarms } from '../../hosts/alarms.ts';
-import type { Connection } from '../../hosts/connection.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
+import type { Host } from '../../hosts/host.ts';
 import type { AgentRecord } from '../../store/agents.ts';
 import type { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
@@ -51,7 +51,7 @@ export type NeededSeq = (agent: AgentRecord | undefined) => number;
 interface Followed {
   check: LogCheck;
   /** What the last check of the whole log was owed for. */
-  connection?: WeakRef<Connection>;
+  connection?: WeakRef<Host>;
   sign?: string | undefined;
   quietUntilMs: number;
   /** A search has waited in vain for the check that is under way, so the next need not. */
@@ -90,12 +90,12 @@ export class LogChecks {
   /** Reads what is new in the gateway's log and in those of these hosts, for a few seconds at most. */
   async catchUp(agentIds: readonly string[]): Promise<NeededSeq> {
     const { log, fleet } = this.#parts;
-    const [ownEnd, ends] = [log.seq, new Map(agentIds.map((id) => [id, fleet.get(id)?.witness.latestSeq]))];
+    const [ownEnd, ends] = [log.seq, new Map(agentIds.map((id) => [id, fleet.get(id)?.latestSeq]))];
     await this.#alarms.refresh();
     const behind = await this.#worthWaitingFor(agentIds);
     await within(TICK_MS, this.#look());
     const [endMs, waitedFor] = [performance.now() + CATCH_UP_MS, new Set<Followed>()];
-    const readUp = async (connection: Connection | undefined): Promise<void> => {
+    const readUp = async (connection: Host | undefined): Promise<void> => {
       if (performance.now() > endMs) return;
       const [followed, source] = [this.#notice(connection), this.#sourceOf(connection)];
       const { check } = followed;
@@ -132,7 +132,7 @@ export class LogChecks {
     const { log, fleet } = this.#parts;
     const connection = agent && fleet.of(agent);
     const { check } = connection || !agent ? this.#notice(connection) : this.#follow(agent);
-    const endSeq = agent ? connection?.witness.latestSeq : log.seq;
+    const endSeq = agent ? connection?.latestSeq : log.seq;
     const latestSeq = endSeq && Math.min(endSeq, neededSeq);
     return verdictOf({ log: log.name, agent, check, latestSeq, alarm: this.#alarms.standing(agent) });
   }
@@ -182,12 +182,12 @@ export class LogChecks {
   }
 
   /** Starts what is due for one log, if anything is. */
-  #tend(connection: Connection | undefined): Promise<unknown> | undefined {
+  #tend(connection: Host | undefined): Promise<unknown> | undefined {
     const followed = this.#notice(connection);
     const { check } = followed;
     const isQuiet = performance.now() < followed.quietUntilMs;
     const isWhole = !(connection && isQuiet) && check.isWholeDue();
-    const latestSeq = connection ? connection.witness.latestSeq : this.#parts.log.seq;
+    const latestSeq = connection ? connection.latestSeq : this.#parts.log.seq;
     if (!isWhole && (isQuiet || !check.areNewEntriesDue(latestSeq))) return undefined;
     followed.quietUntilMs = performance.now() + SETTLE_MS;
     if (isWhole) check.owe('yes');
@@ -196,22 +196,22 @@ export class LogChecks {
     return reading.then(() => connection && this.#gatewayHeads.learnFrom(connection, check.id));
   }
 
-  async #worthWaitingFor(agentIds: readonly string[]): Promise<Connection[]> {
-    const behind: Connection[] = [];
+  async #worthWaitingFor(agentIds: readonly string[]): Promise<Host[]> {
+    const behind: Host[] = [];
     for (const [at, id] of agentIds.entries()) {
       if (at % HOSTS_PER_TURN === HOSTS_PER_TURN - 1) await nextTurn();
       const connection = this.#parts.fleet.get(id);
       if (!connection) continue;
       const { check, isLong } = this.#notice(connection);
       if (check.isResting) continue;
-      if (check.isBehind(connection.witness.latestSeq) || (check.isChecking && !isLong)) behind.push(connection);
+      if (check.isBehind(connection.latestSeq) || (check.isChecking && !isLong)) behind.push(connection);
       if (behind.length === CATCH_UP_HOSTS) break;
     }
     return behind;
   }
 
   /** A whole check is owed for each new connection, since a stopped agent watches nothing, and for each new alarm. */
-  #notice(connection: Connection | undefined): Followed {
+  #notice(connection: Host | undefined): Followed {
     const followed = this.#follow(connection?.agent);
     if (!followed.check.isChecking) followed.isLong = false;
     if (connection && followed.connection?.deref() !== connection) {
@@ -238,7 +238,7 @@ export class LogChecks {
     return followed;
   }
 
-  #sourceOf(connection: Connection | undefined): LogSource {
+  #sourceOf(connection: Host | undefined): LogSource {
     const { log, heads } = this.#parts;
     if (!connection) return ownSource(log, () => this.#gatewayHeads.latest);
     const readOwnLog = async (): Promise<void> => {

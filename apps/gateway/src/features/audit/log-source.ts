@@ -2,7 +2,7 @@ import { type Head, openHead, type PublicKey, peekHead } from '@myrmex/audit';
 import { type AuditLog, nodeCrypto, type Page, type ReadNewest, readNewest, readPage } from '@myrmex/audit/node';
 import { HeadPage, LogLines, LogPage, type Question } from '@myrmex/protocol';
 import type * as z from 'zod';
-import type { Connection } from '../../hosts/connection.ts';
+import type { Host } from '../../hosts/host.ts';
 import type { HeadStore } from '../../store/heads.ts';
 import { type Pace, within } from './pace.ts';
 
@@ -64,12 +64,12 @@ interface HostParts {
   readOwnLog(): Promise<void>;
 }
 
-export function hostSource(connection: Connection, { heads, pace, readOwnLog }: HostParts): LogSource {
-  const { agent, witness } = connection;
+export function hostSource(connection: Host, { heads, pace, readOwnLog }: HostParts): LogSource {
+  const { agent } = connection;
   return {
     name: `agent/${agent.id}`,
     keys: agent.keys,
-    latestSeq: () => witness.latestSeq,
+    latestSeq: () => connection.latestSeq,
     async page(cursor) {
       const page = await ask(connection, pace, { method: 'read_log', cursor }, LogPage.nullable());
       await readOwnLog();
@@ -83,7 +83,7 @@ export function hostSource(connection: Connection, { heads, pace, readOwnLog }: 
 
 /** The last head of the gateway's log that a host has kept since `cursor`. A host cannot make one up. */
 export async function lastHeadKeptBy(
-  connection: Connection,
+  connection: Host,
   { log, pace }: { log: AuditLog; pace: Pace },
   cursor: string | undefined,
 ): Promise<{ kept: KeptHead[]; cursor: string | undefined }> {
@@ -97,7 +97,7 @@ export async function lastHeadKeptBy(
   return { kept: isGenuine ? keptHead(last, connection.agent.id) : [], cursor: next };
 }
 
-async function ask<T>(connection: Connection, pace: Pace, question: Question, schema: z.ZodType<T>): Promise<T> {
+async function ask<T>(connection: Host, pace: Pace, question: Question, schema: z.ZodType<T>): Promise<T> {
   const answer = await within(
     ANSWER_MS,
     pace.step(() => connection.ask(question, schema), QUESTION_MS).then((result) => ({ result })),

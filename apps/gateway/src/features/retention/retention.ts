@@ -18,6 +18,7 @@ interface Parts {
   bundles: { isExporting: boolean };
   log: AuditLog;
   journal: Journal;
+  membership: { isLeading: boolean };
   policy: () => { retentionDays: number };
   logger: Logger;
   now: () => Date;
@@ -27,7 +28,7 @@ export function openRetention(parts: Parts, monotonicMs: () => number): Retentio
   const { log, keyLines, bundles, policy, logger, now } = parts;
 
   async function prune(expiry: Expiry): Promise<void> {
-    await pruneCampaigns(parts, expiry);
+    if (parts.membership.isLeading) await pruneCampaigns(parts, expiry);
     // Copies the lines that tie keys together to the store, where the runs that are kept will look for them.
     await keyLines.keyring([]);
     if (!bundles.isExporting) await pruneOldestFile(log, expiry);

@@ -59,7 +59,7 @@ export interface Attempt {
 }
 
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
-const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE'];
+const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED'];
 
 const recorded = new WeakSet<GatewayError>();
 

@@ -7,9 +7,12 @@ import {
   messageOf,
   recordOf,
   silentEnding,
+  type Tier,
 } from '@myrmex/protocol';
 import { GatewayError } from '../../base/errors.ts';
 import type { Connection } from '../../hosts/connection.ts';
+import type { Membership } from '../../peers/membership.ts';
+import type { AgentRecord } from '../../store/agents.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
 import { type Expected, type Reported, readAnswer } from './receipts.ts';
@@ -24,19 +27,26 @@ interface Parts {
   results: Results;
   settler: Settler;
   journal: Journal;
+  membership: Pick<Membership, 'id' | 'requireInTouch'>;
   now: () => Date;
 }
 
 /** A call that has passed every check of the gate. */
 export interface Cleared {
   call: Call;
-  connection: Connection;
+  agent: AgentRecord;
+  /** What decides whether a halt holds it. */
+  haltsAs: { tier: Tier; isRepair: boolean };
+  /** True for a step of a job and for an approved call, which only the gateway that leads may send. */
+  isOfWork: boolean;
   via: string;
   askId: string | undefined;
   idempotencyKey: string | undefined;
   requestSha256: string;
   /** Asked once more at the last moment, since recording takes time in which a halt may come. */
   requireNotStopped(): void;
+  /** Asked just before that, where the call came from another gateway. */
+  confirm?(): Promise<void>;
 }
 
 /** The gate's last steps: record, send, check the receipts, record. Only the gate holds one. */
@@ -47,30 +57,34 @@ export class Dispatcher {
     this.#parts = parts;
   }
 
-  /** Rejects only if the call was not sent. */
-  async send(cleared: Cleared): Promise<CallResult> {
+  /** Rejects only if the call was not sent. CONFLICT means that its key or its id was claimed after the gate had looked. */
+  async send(cleared: Cleared, connection: Connection): Promise<CallResult> {
     const { results, settler } = this.#parts;
-    const result = await results.track(cleared.call.call_id, this.#recordAndSend(cleared));
-    if (canBeSettled(result)) settler.settleSoon(result.agent_id);
-    return result;
+    connection.callsUnderWay++;
+    try {
+      const result = await results.track(cleared.call.call_id, this.#recordAndSend(cleared, connection));
+      if (canBeSettled(result)) settler.settleSoon(result.agent_id);
+      return result;
+    } finally {
+      connection.callsUnderWay--;
+    }
   }
 
-  async #recordAndSend(cleared: Cleared): Promise<CallResult> {
-    const { calls, results, journal } = this.#parts;
+  async #recordAndSend(cleared: Cleared, connection: Connection): Promise<CallResult> {
+    const { calls, results, journal, membership, now } = this.#parts;
     const { call, via, askId } = cleared;
     const origin = { via, ask_id: askId };
-    const { request, ...about } = call;
-    const record = { ...about, ...recordOf(request, sha256) };
-    const members = Object.entries(record).map(([name, value]) => [name, value ?? null]);
-    const expected: Expected = { ...Object.fromEntries(members), call_id: call.call_id };
-    const row = this.#rowFor(cleared, expected);
+    const record = recordOfCall(call);
+    const expected = expectedOf(record);
+    const row = rowFor(cleared, { gatewayId: membership.id, fromSeq: connection.latestSeq + 1 }, now(), expected);
     const sendBy = performance.now() + RECORDING_MS;
     // The database may be on the same disk, and a write to it would then stop the whole process.
     journal.requireAnswering();
-    await calls.claim(row).catch((cause) => {
+    const isClaimed = await calls.claim(row).catch((cause) => {
       const message = "the gateway's database cannot be written, so nothing ran; its output says why";
       throw new GatewayError('STORE_UNWRITABLE', message, { cause });
     });
+    if (!isClaimed) throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
     // A call that is cleared for no tier cannot start, and is recorded as the refusal that it is.
     if (call.tier !== null) {
       const started = { ...record, agent_id: row.agent_id, ...origin };
@@ -80,49 +94,65 @@ export class Dispatcher {
       });
     }
 
-    const { reported, wasSent } = await ask(cleared, row, expected, sendBy);
+    const { reported, wasSent } = await this.#ask(cleared, connection, { row, expected, sendBy });
     const result = await results.record('call.finished', row, reported, origin);
     // It was not sent after all, so its idempotency key is free again.
-    if (!wasSent) await calls.unclaim(row.id);
+    if (!wasSent) await calls.unclaim(row.id).catch(() => {});
     return result;
   }
 
-  #rowFor({ call, connection, idempotencyKey, requestSha256 }: Cleared, expected: Expected): CallRow {
-    return {
-      id: call.call_id,
-      token_id: call.token_id,
-      idempotency_key: idempotencyKey ?? null,
-      request_sha256: requestSha256,
-      agent_id: connection.agent.id,
-      tool: call.request.tool,
-      expected_json: canonicalJson(expected),
-      from_seq: connection.witness.latestSeq + 1,
-      created_at: this.#parts.now().toISOString(),
-      result_json: null,
-      settled: 0,
-    };
+  async #ask(
+    { call, confirm, requireNotStopped }: Cleared,
+    connection: Connection,
+    { row, expected, sendBy }: { row: CallRow; expected: Expected; sendBy: number },
+  ): Promise<{ reported: Reported; wasSent: boolean }> {
+    try {
+      if (confirm) await confirm();
+      this.#parts.membership.requireInTouch();
+      requireNotStopped();
+      if (performance.now() > sendBy) {
+        const message = `the gateway took over ${RECORDING_MS / 1000} s to record the call, so it was not sent; check its disk`;
+        throw new GatewayError('STORE_UNWRITABLE', message);
+      }
+      const report = await connection.ask({ method: 'call', call }, CallReport);
+      return { reported: readAnswer(report, expected, connection.agent), wasSent: true };
+    } catch (error) {
+      if (!(error instanceof GatewayError) || error.code === 'CONNECTION_LOST') {
+        return { reported: lost(row, messageOf(error)), wasSent: true };
+      }
+      const status = error.code === 'AGENT_OFFLINE' || error.code === 'CALL_DROPPED' ? 'unreachable' : 'denied';
+      return { reported: { ...silentEnding(status, error.info), receipts: [] }, wasSent: false };
+    }
   }
 }
 
-async function ask(
-  { call, connection, requireNotStopped }: Cleared,
-  row: CallRow,
-  expected: Expected,
-  sendBy: number,
-): Promise<{ reported: Reported; wasSent: boolean }> {
-  try {
-    requireNotStopped();
-    if (performance.now() > sendBy) {
-      const message = `the gateway took over ${RECORDING_MS / 1000} s to record the call, so it was not sent; check its disk`;
-      throw new GatewayError('STORE_UNWRITABLE', message);
-    }
-    const report = await connection.ask({ method: 'call', call }, CallReport);
-    return { reported: readAnswer(report, expected, connection.agent), wasSent: true };
-  } catch (error) {
-    if (!(error instanceof GatewayError) || error.code === 'CONNECTION_LOST') {
-      return { reported: lost(row, messageOf(error)), wasSent: true };
-    }
-    const status = error.code === 'AGENT_OFFLINE' ? 'unreachable' : 'denied';
-    return { reported: { ...silentEnding(status, error.info), receipts: [] }, wasSent: false };
-  }
+export function rowFor(
+  { call, agent, idempotencyKey, requestSha256 }: Cleared,
+  { gatewayId, fromSeq }: { gatewayId: string; fromSeq: number },
+  now: Date,
+  expected = expectedOf(recordOfCall(call)),
+): CallRow {
+  return {
+    id: call.call_id,
+    token_id: call.token_id,
+    idempotency_key: idempotencyKey ?? null,
+    request_sha256: requestSha256,
+    agent_id: agent.id,
+    tool: call.request.tool,
+    expected_json: canonicalJson(expected),
+    from_seq: fromSeq,
+    created_at: now.toISOString(),
+    result_json: null,
+    settled: 0,
+    gateway_id: gatewayId,
+  };
+}
+
+function recordOfCall({ request, ...about }: Call): Expected {
+  return { ...about, ...recordOf(request, sha256) };
+}
+
+function expectedOf(record: Expected): Expected {
+  const members = Object.entries(record).map(([name, value]) => [name, value ?? null]);
+  return { ...Object.fromEntries(members), call_id: record.call_id };
 }

@@ -1,13 +1,19 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { peekEntry } from '@myrmex/audit';
 import { sha256 } from '@myrmex/audit/node';
-import { CallResult, digestsOf, errorInfo, messageOf, silentEnding } from '@myrmex/protocol';
+import { CallResult, digestsOf, errorInfo, LIMITS, messageOf, silentEnding } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Counters } from '../../base/counters.ts';
 import type { Alarms } from '../../hosts/alarms.ts';
+import type { Membership } from '../../peers/membership.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Reported } from './receipts.ts';
+
+const POLL_MS = 50;
+/** Longer than a call can take, from its claim to its result. */
+const ELSEWHERE_MS = (LIMITS.queue_seconds + LIMITS.command_seconds + 40) * 1000;
 
 const ApprovalOfCall = z.object({ approval_id: z.string().nullish(), context: z.unknown().optional() });
 
@@ -16,19 +22,20 @@ interface Parts {
   journal: Journal;
   alarms: Alarms;
   counters: Counters;
+  membership: Pick<Membership, 'isLiveOther'>;
   logger: Logger;
 }
 
 /** Keeps the results of calls that were sent, in the audit log and in the store. */
 export class Results {
   readonly #parts: Parts;
-  readonly #inFlight = new Map<string, Promise<CallResult>>();
+  readonly #inFlight = new Map<string, Promise<CallResult | undefined>>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
-  track(callId: string, result: Promise<CallResult>): Promise<CallResult> {
+  track<T extends CallResult | undefined>(callId: string, result: Promise<T>): Promise<T> {
     this.#inFlight.set(callId, result);
     return result.finally(() => this.#inFlight.delete(callId));
   }
@@ -46,7 +53,18 @@ export class Results {
     const inFlight = this.#inFlight.get(callId);
     // One that fails was never sent, and leaves no row.
     if (inFlight) return inFlight.catch(() => undefined);
-    const row = await this.#parts.calls.find(callId);
+    return this.stored(callId);
+  }
+
+  /** What the store knows of a call. It waits for one that another gateway has in flight. */
+  async stored(callId: string): Promise<CallResult | undefined> {
+    const { calls, membership } = this.#parts;
+    const deadline = performance.now() + ELSEWHERE_MS;
+    let row = await calls.find(callId);
+    while (row && !row.result_json && membership.isLiveOther(row.gateway_id) && performance.now() < deadline) {
+      await sleep(POLL_MS);
+      row = await calls.find(callId);
+    }
     if (!row) return undefined;
     return row.result_json
       ? CallResult.parse(JSON.parse(row.result_json))
@@ -117,7 +135,7 @@ function wasHeld({ expected_json }: CallRow): boolean {
   return Boolean(approval_id) && !context;
 }
 
-function resultOf({ id, agent_id, tool, expected_json }: CallRow, reported: Reported): CallResult {
+export function resultOf({ id, agent_id, tool, expected_json }: CallRow, reported: Reported): CallResult {
   const { approval_id } = ApprovalOfCall.parse(JSON.parse(expected_json));
   return { call_id: id, agent_id, tool, ...reported, ...(approval_id && { approval_id }) };
 }

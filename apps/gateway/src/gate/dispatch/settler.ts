@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Connection } from '../../hosts/connection.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
+import type { Membership } from '../../peers/membership.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import { readReport } from './receipts.ts';
 import { canBeSettled, lost, type Results } from './results.ts';
@@ -21,6 +22,7 @@ interface Parts {
   calls: CallStore;
   results: Results;
   fleet: Fleet;
+  membership: Pick<Membership, 'id' | 'isShared' | 'isLiveOther'>;
   logger: Logger;
 }
 
@@ -29,6 +31,7 @@ export class Settler {
   readonly #parts: Parts;
   readonly #busy = new Set<string>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
+  #seenWithoutResult = new Set<string>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -36,8 +39,38 @@ export class Settler {
 
   /** At start, records the calls that were in flight when the gateway died. */
   async recordInterrupted(): Promise<void> {
-    const { log, calls, results } = this.#parts;
-    const rows = (await calls.unsettled()).filter((row) => !row.result_json);
+    await this.#recordLost((await this.#parts.calls.unsettled()).filter((row) => this.#lacksOwnResult(row)));
+  }
+
+  /**
+   * Call it every few seconds where gateways share a database. A call's host may have gone to another gateway, its
+   * sender may be gone, and an outage of the database may have kept its result out.
+   */
+  async sweep(): Promise<void> {
+    const { calls, results, fleet } = this.#parts;
+    const idle = (await calls.unsettled()).filter(({ id }) => !results.isInFlight(id));
+    // A call that ended just after the reading looks the same, so only the second sight counts.
+    const own = idle.filter((row) => this.#lacksOwnResult(row));
+    const lostOnes = own.filter(({ id }) => this.#seenWithoutResult.has(id));
+    this.#seenWithoutResult = new Set(own.map(({ id }) => id));
+    await this.#recordLost(lostOnes);
+    for (const row of idle)
+      if (fleet.own(row.agent_id) && !own.includes(row) && this.#isOver(row)) this.settleSoon(row.agent_id);
+  }
+
+  #lacksOwnResult({ result_json, gateway_id }: CallRow): boolean {
+    const { isShared, id } = this.#parts.membership;
+    return !result_json && (!isShared || gateway_id === id);
+  }
+
+  /** False while any gateway may still send it, or wait for its answer. */
+  #isOver({ id, result_json, gateway_id }: CallRow): boolean {
+    const { results, membership } = this.#parts;
+    return !results.isInFlight(id) && (result_json !== null || !membership.isLiveOther(gateway_id));
+  }
+
+  async #recordLost(rows: readonly CallRow[]): Promise<void> {
+    const { log, results } = this.#parts;
     // An ending goes to the log first, and a full disk or a kill may have kept it from the database.
     const logged = await loggedEndings(log.path, rows);
     for (const row of rows) {
@@ -58,8 +91,8 @@ export class Settler {
   }
 
   async #settleAll(agentId: string): Promise<void> {
-    const { calls, results, fleet, logger } = this.#parts;
-    const connection = fleet.get(agentId);
+    const { calls, fleet, logger } = this.#parts;
+    const connection = fleet.own(agentId);
     if (!connection) return;
     if (this.#busy.has(agentId)) return this.settleSoon(agentId, RETRY_MS);
     this.#busy.add(agentId);
@@ -67,7 +100,7 @@ export class Settler {
       if ((await calls.unsettled(agentId)).length === 0) return;
       // Only a log that still holds what was witnessed can show that a call never started.
       if ((await Promise.race([connection.witness.check(), connection.link.closed])) !== true) return;
-      const rows = (await calls.unsettled(agentId)).filter(({ id }) => !results.isInFlight(id));
+      const rows = (await calls.unsettled(agentId)).filter((row) => this.#isOver(row));
       const failure = (await Promise.allSettled(rows.map((row) => this.#settle(connection, row)))).find(
         ({ status }) => status === 'rejected',
       );

@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '@myrmex/protocol';
+import type { Logger } from 'pino';
+import { DatabaseUnreachable } from './base/errors.ts';
+import type { Gateway } from './gateway.ts';
+
+const RETRY_MS = 1000;
+
+/**
+ * Runs a gateway until it is told to stop. One that the others have given up starts afresh, as after a crash: nothing
+ * that it held in memory is used again, and what is left of its last life can reach neither the database nor a host.
+ */
+export class Lives {
+  readonly #start: () => Promise<Gateway>;
+  readonly #logger: Logger;
+  readonly #stopping = new AbortController();
+  #current: Promise<Gateway> | undefined;
+
+  constructor(start: () => Promise<Gateway>, logger: Logger) {
+    this.#start = start;
+    this.#logger = logger;
+  }
+
+  async run(): Promise<void> {
+    const { signal } = this.#stopping;
+    const stopRequested = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    this.#current = this.#start();
+    for (let gateway: Gateway | undefined = await this.#current; gateway; gateway = await this.#startAgain()) {
+      try {
+        await Promise.race([stopRequested, gateway.ousted]);
+      } finally {
+        await gateway.stop();
+      }
+    }
+  }
+
+  async reload(): Promise<void> {
+    await (await this.#current?.catch(() => undefined))?.reload();
+  }
+
+  stop(): void {
+    this.#stopping.abort();
+  }
+
+  async #startAgain(): Promise<Gateway | undefined> {
+    while (!this.#stopping.signal.aborted) {
+      try {
+        this.#current = this.#start();
+        return await this.#current;
+      } catch (error) {
+        const cause = error instanceof Error && error.cause instanceof DatabaseUnreachable ? error.cause : error;
+        if (!(cause instanceof DatabaseUnreachable)) throw error;
+        this.#logger.error(messageOf(cause));
+        await sleep(RETRY_MS);
+      }
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,120 @@
+import { messageOf } from '@myrmex/protocol';
+import { OWN_ORCHESTRATOR } from './access/tokens.ts';
+import { openScheduling, type Scheduling, startMonitoring } from './background.ts';
+import { repeat } from './base/repeat.ts';
+import type { Schedules } from './features/schedules/schedules.ts';
+import { revokeEarlierGrants } from './gate/grants/plan-grants.ts';
+import { type OrchestratorLaunch, OwnOrchestrator } from './runs/own-orchestrator.ts';
+import type { Services } from './services.ts';
+
+const SWEEP_MS = 1000;
+const TIDY_MS = 3_600_000;
+
+type Launch = Pick<OrchestratorLaunch, 'script' | 'env'>;
+
+/**
+ * All that has one owner at a time: jobs, approved calls, schedules, alerts and the checks of logs. The gateway that leads
+ * does it. A life of a gateway leads at most once, so none of this is ever started twice.
+ */
+export class Work {
+  readonly #services: Services;
+  readonly #launch: Launch;
+  readonly #scheduling: Scheduling;
+  readonly #stops: (() => unknown)[] = [];
+  #taking: Promise<void> | undefined;
+  #isRunning = false;
+  #isStopping = false;
+
+  constructor(services: Services, launch: Launch) {
+    this.#services = services;
+    this.#launch = launch;
+    this.#scheduling = openScheduling(services);
+  }
+
+  get schedules(): Schedules {
+    return this.#scheduling.schedules;
+  }
+
+  /** True from when the last owner's leavings have been dealt with, until the stop. */
+  get isRunning(): boolean {
+    return this.#isRunning && !this.#isStopping;
+  }
+
+  /** Ends or resumes what the last owner left. A gateway on SQLite does so before it listens. */
+  async recover(): Promise<void> {
+    const { asks, heldCalls, runs, leaseBook } = this.#services;
+    leaseBook.endAllOrphans();
+    await asks.recover();
+    await revokeEarlierGrants(this.#services);
+    await heldCalls.recover();
+    await runs.recover();
+    await this.#scheduling.recover();
+  }
+
+  startWhenLeading(): void {
+    const { membership, logger } = this.#services;
+    if (!membership.isShared) {
+      this.#start();
+      return;
+    }
+    const take = (): void => {
+      if (!membership.isLeading || this.#isStopping) return;
+      this.#taking ??= this.recover().then(
+        () => {
+          logger.info('this gateway leads');
+          this.#start();
+        },
+        (error) => {
+          logger.error(`cannot take the work over yet: ${messageOf(error)}`);
+          this.#taking = undefined;
+        },
+      );
+    };
+    membership.on('change', take);
+    take();
+  }
+
+  /** `ended` resolves once the hosts have cleaned up after the jobs, and `stopped` once the store is no longer in use. */
+  stop(): { ended: Promise<unknown>; stopped: Promise<unknown> } {
+    const { heldCalls, jobs, runs, asks, logChecks } = this.#services;
+    this.#isStopping = true;
+    const stops = this.#stops.splice(0).map((stop) => stop());
+    void logChecks.stop();
+    const released = heldCalls.stop();
+    jobs.stop();
+    const ended = Promise.all([runs.stop(), asks.stop()]);
+    return { ended, stopped: Promise.all([...stops, released, this.#taking]) };
+  }
+
+  #start(): void {
+    if (this.#isStopping) return;
+    const services = this.#services;
+    const { setup, jobs, approvals, runs, asks, exploreQueue, huntQueue, logChecks, logger } = services;
+    const onExit = (): void => jobs.loseAllOf(OWN_ORCHESTRATOR.token_id, 'its orchestrator died');
+    const orchestrator = setup.startsOrchestrator
+      ? new OwnOrchestrator({ ...this.#launch, onExit, logger })
+      : undefined;
+    const replaceIfOwn = (claimedBy: string): void => {
+      if (claimedBy === OWN_ORCHESTRATOR.token_id) orchestrator?.replace();
+    };
+    this.#stops.push(() => orchestrator?.stop(), startMonitoring(services), this.#scheduling.start());
+    logChecks.start();
+    const chores = [
+      repeat(TIDY_MS, () => tidy(services), logger),
+      repeat(SWEEP_MS, () => approvals.expire(), logger),
+      repeat(SWEEP_MS, async () => jobs.sweep(replaceIfOwn), logger),
+      ...[runs, asks, exploreQueue, huntQueue].map((queue) => repeat(SWEEP_MS, () => queue.sweep(), logger)),
+    ];
+    this.#stops.push(() => chores.map(clearInterval));
+    this.#isRunning = true;
+  }
+}
+
+async function tidy({ grantStore, calls, agents, blobs, askStore, now }: Services): Promise<void> {
+  // Grants first: one whose call is missing would be taken for a call that was never sent.
+  await grantStore.forgetOld(now());
+  await calls.forgetOld(now());
+  await askStore.forgetOld(now());
+  await agents.forgetUnusedPolicies();
+  await blobs.forgetUnclaimed(now());
+}
