@@ -60,7 +60,7 @@ export class AgentStore {
 
   async activeIds(scope: HostScope): Promise<string[]> {
     const query = this.#db.selectFrom('agents').select('id').where('revoked_at', 'is', null);
-    return (await query.where(this.inScope('id', scope)).execute()).map(({ id }) => id);
+    return (await query.where(this.inScope('id', scope)).orderBy('id').execute()).map(({ id }) => id);
   }
 
   /** All less the revoked, since SQLite counts a whole table without reading its rows. */
@@ -120,9 +120,9 @@ export class AgentStore {
 
   #mentions(text: string): Expression<SqlBool> {
     const eb = expressionBuilder<Schema, 'agents'>();
-    const pattern = `%${text.replace(/[!%_]/g, '!$&')}%`;
-    const holds = (column: string): Expression<SqlBool> =>
-      sql`lower(${sql.ref(column)}) like lower(${pattern}) escape '!'`;
+    // Both stores lower only the ASCII letters of a column.
+    const pattern = `%${text.replace(/[!%_]/g, '!$&').replace(/[A-Z]/g, (letter) => letter.toLowerCase())}%`;
+    const holds = (column: string): Expression<SqlBool> => sql`lower(${sql.ref(column)}) like ${pattern} escape '!'`;
     const taggedInConfig = [...this.#policy().agentTags]
       .filter(([, tags]) => tags.some((tag) => tag.toLowerCase().includes(text.toLowerCase())))
       .map(([id]) => id);

@@ -24,11 +24,7 @@ export class BlobStore extends Store {
   }
 
   async missing(digests: readonly string[]): Promise<string[]> {
-    const found = await this.db
-      .selectFrom('blobs')
-      .select('sha256')
-      .where('sha256', 'in', ['', ...digests])
-      .execute();
+    const found = await this.db.selectFrom('blobs').select('sha256').where('sha256', 'in', digests).execute();
     return digests.filter((digest) => !found.some((row) => row.sha256 === digest));
   }
 

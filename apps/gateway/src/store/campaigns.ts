@@ -75,11 +75,11 @@ export class CampaignStore<Row extends CampaignRow = CampaignRow> extends Store 
   async startingWith(start: string): Promise<Row[]> {
     if (!/^(cmp|run)_[0-9a-f]{4,}$/.test(start)) return [];
     const query = this.rows().where(start.startsWith('cmp') ? 'id' : 'run_id', 'like', `${start}%`);
-    return query.orderBy('created_at', 'desc').limit(BATCH).$castTo<Row>().execute();
+    return query.orderBy('created_at', 'desc').orderBy('id', 'desc').limit(BATCH).$castTo<Row>().execute();
   }
 
   oldestFirst(states: readonly CampaignState[]): Promise<Row[]> {
-    return this.rows().where('state', 'in', states).orderBy('created_at').$castTo<Row>().execute();
+    return this.rows().where('state', 'in', states).orderBy('created_at').orderBy('id').$castTo<Row>().execute();
   }
 
   /** A hunt may have thousands of runs, and an exploration many tries. Those are listed only under their `parentId`. */

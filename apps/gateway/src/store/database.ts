@@ -2,19 +2,11 @@ import { closeSync, openSync } from 'node:fs';
 import { ConfigError } from '@myrmex/config';
 import { codeOf, messageOf } from '@myrmex/protocol';
 import type Sqlite from 'better-sqlite3';
-import {
-  Kysely,
-  type LogEvent,
-  Migrator,
-  PostgresDialect,
-  type PostgresPool,
-  type SqliteDatabase,
-  SqliteDialect,
-  sql,
-} from 'kysely';
+import { Kysely, type LogEvent, Migrator, type PostgresPool, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
 import type { Setup } from '../base/settings.ts';
 import { MIGRATIONS } from './migrations.ts';
 import type { Postgres } from './postgres.ts';
+import { LikeSqlite } from './postgres-dialect.ts';
 import type { Schema } from './schema.ts';
 import { openSqlite } from './sqlite.ts';
 
@@ -76,7 +68,7 @@ export async function openStore(
 }
 
 export function databaseOn(pool: PostgresPool): Database {
-  return new Kysely<Schema>({ dialect: new PostgresDialect({ pool }) });
+  return new Kysely<Schema>({ dialect: new LikeSqlite({ pool }) });
 }
 
 async function migrated(db: Database): Promise<Database> {

@@ -141,7 +141,11 @@ export class GrantStore extends Store {
   unsent(): Promise<GrantRow[]> {
     const query = this.db.selectFrom('grants').leftJoin('calls', 'calls.id', 'grants.call_id').selectAll('grants');
     const approved = query.where('state', 'in', ['approved', 'used']).where('call_id', 'is not', null);
-    return approved.where('calls.id', 'is', null).where('refusal_json', 'is', null).execute();
+    return approved
+      .where('calls.id', 'is', null)
+      .where('refusal_json', 'is', null)
+      .orderBy('grants.created_at')
+      .execute();
   }
 
   async forgetOld(now: Date): Promise<void> {

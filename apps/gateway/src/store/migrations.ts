@@ -1,10 +1,17 @@
 import { type Kysely, type Migration, sql } from 'kysely';
+import { isPostgres } from './dialect.ts';
+
+/** SQLite's integers have 64 bits, and its texts sort by their bytes, whatever the machine's language. */
+function inTypesOf(db: Kysely<unknown>, statement: string): string {
+  if (!isPostgres(db) || !/^(create|alter) table/.test(statement)) return statement;
+  return statement.replace(/(?<=\w )integer\b/g, 'bigint').replace(/(?<=\w )text\b/g, 'text collate "C"');
+}
 
 function statements(...all: string[]): Migration {
   return {
     // Kysely opens no transaction for SQLite's migrations, and each statement can be repeated after a crash.
     async up(db: Kysely<unknown>): Promise<void> {
-      for (const statement of all) await sql.raw(statement).execute(db);
+      for (const statement of all) await sql.raw(inTypesOf(db, statement)).execute(db);
     },
   };
 }
@@ -13,10 +20,12 @@ function newColumns(table: string, types: Record<string, string>): Migration {
   return {
     async up(db: Kysely<unknown>): Promise<void> {
       // SQLite has no "add column if not exists", and a crash may have this run twice.
-      const present = (await db.introspection.getTables()).find(({ name }) => name === table)?.columns ?? [];
+      // PostgreSQL takes back a migration that was cut short.
+      const tables = isPostgres(db) ? [] : await db.introspection.getTables();
+      const present = tables.find(({ name }) => name === table)?.columns ?? [];
       for (const [column, type] of Object.entries(types)) {
         if (present.some(({ name }) => name === column)) continue;
-        await sql.raw(`alter table ${table} add column ${column} ${type}`).execute(db);
+        await sql.raw(inTypesOf(db, `alter table ${table} add column ${column} ${type}`)).execute(db);
       }
     },
   };

@@ -2,12 +2,14 @@ import { codeOf, messageOf } from '@myrmex/protocol';
 import type { PostgresPool, PostgresPoolClient } from 'kysely';
 import { DatabaseError, Pool, type PoolClient, type PoolConfig, TypeOverrides, types } from 'pg';
 import { DatabaseUnreachable } from '../base/errors.ts';
+import { escapeNul, unescapeNul } from './postgres-dialect.ts';
 
 const READERS = 4;
 const STATEMENT_MS = 120_000;
 /** These are about the server or the way to it. Any other code is about one statement. */
 const SERVER_CODES = /^(08|53|57P|58|25006|25P03)/;
 const OPEN_SESSION = `select set_config('idle_in_transaction_session_timeout', $1, false),
+  set_config('default_transaction_isolation', 'read committed', false),
   case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', false) end`;
 
 /** The right of one life of a gateway to use the database. */
@@ -33,9 +35,10 @@ export class Postgres {
   #outage: DatabaseUnreachable | undefined;
 
   constructor(url: string, timeoutMs: number) {
-    const numbers = new TypeOverrides();
-    for (const type of [types.builtins.INT8, types.builtins.NUMERIC]) numbers.setTypeParser(type, Number);
-    this.#config = { connectionString: url, types: numbers, keepAlive: true, connectionTimeoutMillis: timeoutMs };
+    const parsers = new TypeOverrides();
+    for (const type of [types.builtins.INT8, types.builtins.NUMERIC]) parsers.setTypeParser(type, Number);
+    parsers.setTypeParser(types.builtins.TEXT, unescapeNul);
+    this.#config = { connectionString: url, types: parsers, keepAlive: true, connectionTimeoutMillis: timeoutMs };
     this.#timeoutMs = timeoutMs;
     // The pool counts the wait for a free connection too, and the only writer may be busy for a while.
     const patient = { ...this.#config, connectionTimeoutMillis: 3 * timeoutMs, query_timeout: STATEMENT_MS };
@@ -87,7 +90,7 @@ export class Postgres {
       try {
         if (needsPass && this.#outage) throw this.#outage;
         taking ??= this.#take(poolFor(sql), needsPass);
-        return await (await taking).query(sql, parameters);
+        return await (await taking).query(sql, parameters.map(escapeNul));
       } catch (error) {
         if (error instanceof DatabaseError && !SERVER_CODES.test(String(codeOf(error)))) throw error;
         isBroken = true;

@@ -17,6 +17,7 @@ import { pageOf, rowsAfter } from './pages.ts';
 import type { Schema } from './schema.ts';
 
 const Counted = TrialResult.pick({ trial_id: true, verdict: true });
+const Started = z.object({ started_at: z.string().nullish() });
 
 const BATCH = 16;
 
@@ -34,7 +35,7 @@ export class RunStore extends CampaignStore<RunRow> {
   /** The runs of a campaign, oldest first: the run itself, or those that an exploration or a hunt has started. */
   within(campaignId: string): Promise<RunRow[]> {
     const query = this.rows().where((eb) => eb('id', '=', campaignId).or('id', 'in', this.startedBy(campaignId)));
-    return query.orderBy('created_at').$castTo<RunRow>().execute();
+    return query.orderBy('created_at').orderBy('id').$castTo<RunRow>().execute();
   }
 
   /** Gives the size of the record. */
@@ -99,16 +100,21 @@ export class RunStore extends CampaignStore<RunRow> {
       .selectFrom('trials')
       .select('result_json')
       .where('campaign_id', '=', campaignId)
+      .orderBy('id')
       .execute();
     return rows.map(({ result_json }) => TrialResult.parse(JSON.parse(result_json)));
   }
 
   /** Enough to count trials. A result can be large, so only that of an invalid trial is looked into. */
   async verdicts(campaignId: string): Promise<(Countable & { trial_id: string })[]> {
-    const neverRan = sql<number>`case when verdict = 'invalid' then result_json ->> 'started_at' is null else 0 end`;
-    const query = this.db.selectFrom('trials').select(['id as trial_id', 'verdict', neverRan.as('never_ran')]);
-    const rows = await query.where('campaign_id', '=', campaignId).execute();
-    return rows.map((row) => ({ ...Counted.parse(row), ...(row.never_ran ? { started_at: null } : {}) }));
+    // It is parsed here, since PostgreSQL refuses JSON that holds an escaped NUL.
+    const ifInvalid = sql<string | null>`case when verdict = 'invalid' then result_json end`;
+    const query = this.db.selectFrom('trials').select(['id as trial_id', 'verdict', ifInvalid.as('invalid_json')]);
+    const rows = await query.where('campaign_id', '=', campaignId).orderBy('id').execute();
+    return rows.map(({ invalid_json, ...row }) => {
+      const neverRan = invalid_json !== null && !Started.parse(JSON.parse(invalid_json)).started_at;
+      return { ...Counted.parse(row), ...(neverRan && { started_at: null }) };
+    });
   }
 
   /** All or none, so two campaigns cannot each hold half. Gives the name of a lock that is taken, if one is. */
@@ -125,7 +131,8 @@ export class RunStore extends CampaignStore<RunRow> {
   }
 
   async takenLock(names: readonly string[]): Promise<string | undefined> {
-    return (await this.db.selectFrom('locks').select('name').where('name', 'in', names).executeTakeFirst())?.name;
+    const taken = this.db.selectFrom('locks').select('name').where('name', 'in', names);
+    return (await taken.orderBy('name').executeTakeFirst())?.name;
   }
 
   async unlock(campaignId: string): Promise<void> {

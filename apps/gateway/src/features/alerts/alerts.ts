@@ -1,6 +1,7 @@
 import { type AlertContext, type AlertKind, AlertTarget, canonicalJson, shorten } from '@myrmex/protocol';
 import { newId } from '../../base/id.ts';
 import type { Database } from '../../store/database.ts';
+import { holdName } from '../../store/dialect.ts';
 import type { AlertRow } from '../../store/schema.ts';
 import { Outbox } from './outbox.ts';
 import type { AlertSettings } from './settings.ts';
@@ -136,8 +137,10 @@ function wordsOf({ summary, value }: Words): Pick<AlertRow, 'summary' | 'value'>
   return { summary: shorten(summary, SUMMARY_CHARACTERS), value: value ?? null };
 }
 
-export async function nextAlertNumber(db: Database): Promise<number> {
-  const last = await db.selectFrom('alerts').select('n').orderBy('n', 'desc').limit(1).executeTakeFirst();
+/** Any gateway may store an alert about itself, so they take turns. */
+export async function nextAlertNumber(trx: Database): Promise<number> {
+  await holdName(trx, 'alert numbers');
+  const last = await trx.selectFrom('alerts').select('n').orderBy('n', 'desc').limit(1).executeTakeFirst();
   return (last?.n ?? 0) + 1;
 }
 

@@ -32,7 +32,7 @@ export class BaselineStore extends Store {
   /** The baselines of the benchmarks whose ids start with these hex digits. */
   async newestFirst(prefix = ''): Promise<StoredBaseline[]> {
     const query = this.db.selectFrom('baselines').selectAll().where('benchmark_id', 'like', `${prefix}%`);
-    return (await query.orderBy('frozen_at', 'desc').execute()).map(parse);
+    return (await query.orderBy('frozen_at', 'desc').orderBy('run_id').execute()).map(parse);
   }
 }
 

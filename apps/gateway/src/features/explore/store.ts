@@ -182,6 +182,7 @@ export class ExplorationStore extends CampaignStore<ExplorationRow> {
       .select(['round', 'lane', 'resumes'])
       .where('parent_id', '=', parentId)
       .orderBy('created_at')
+      .orderBy('id')
       .$narrowType<Pick<RunRow, 'mode'>>()
       .execute();
     return rows.map((row) => ({ ...row, lane: ChildLane.parse(row.lane) }));

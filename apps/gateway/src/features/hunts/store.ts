@@ -133,7 +133,7 @@ export class HuntStore extends CampaignStore<HuntRow> {
   /** Enough to count trials. */
   async verdicts(campaignId: string): Promise<Countable[]> {
     const query = this.db.selectFrom('hunt_attempts').select('verdict').where('campaign_id', '=', campaignId);
-    return (await query.execute()).map(({ verdict }) => ({ verdict: Verdict.parse(verdict) }));
+    return (await query.orderBy('n').execute()).map(({ verdict }) => ({ verdict: Verdict.parse(verdict) }));
   }
 
   /** The digest covers each attempt as JSON with sorted keys, followed by a newline. */

@@ -34,7 +34,8 @@ export class ScheduleStore extends Store {
   due(now: Date): Promise<TaskRow[]> {
     const query = this.db.selectFrom('schedules').selectAll().where('next_at', '<=', now.toISOString());
     const idle = query.where('running_n', 'is', null).where('paused_by', 'is', null).where('removed_at', 'is', null);
-    return idle.where((eb) => eb('ends_at', 'is', null).or('ends_at', '>', eb.ref('next_at'))).execute();
+    const open = idle.where((eb) => eb('ends_at', 'is', null).or('ends_at', '>', eb.ref('next_at')));
+    return open.orderBy('next_at').orderBy('name').execute();
   }
 
   async change(id: string, changes: Updateable<TaskRow>): Promise<void> {
