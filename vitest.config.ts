@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { configDefaults, defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
-import { IS_LONG } from './test/support/long.ts';
+import { IS_LONG, ON_POSTGRES } from './test/support/long.ts';
 
 /** Left to `npm run test:long`, so that CI ends in time. */
 const LONG = [
@@ -58,6 +58,7 @@ export default defineConfig({
     // Most tests wait on other processes, so more files than cores may run at once.
     maxWorkers: 4,
     ...(!IS_LONG && { silent: 'passed-only', retry: 1, setupFiles: ['test/support/second-try.ts'] }),
+    ...(ON_POSTGRES && { globalSetup: 'test/support/global-setup.ts' }),
     sequence: { sequencer: SlowFirst },
   },
 });

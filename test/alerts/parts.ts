@@ -7,6 +7,7 @@ import { Alerts } from '../../apps/gateway/src/features/alerts/alerts.ts';
 import { AgentStore } from '../../apps/gateway/src/store/agents.ts';
 import { IN_MEMORY, openDatabase } from '../../apps/gateway/src/store/database.ts';
 import { scratch } from '../support/processes.ts';
+import { openTestStore } from '../support/store.ts';
 
 export function configOf(keys, env = {}, dir = scratch()) {
   const path = join(dir, 'gateway_config.json');
@@ -18,7 +19,7 @@ export function configOf(keys, env = {}, dir = scratch()) {
 export async function openParts(keys = {}, keptDatabase = undefined) {
   const dir = scratch();
   if (keptDatabase) copyFileSync(keptDatabase, join(dir, 'gateway.db'));
-  const db = await openDatabase(join(dir, 'gateway.db'));
+  const db = await (keptDatabase ? openDatabase : openTestStore)(join(dir, 'gateway.db'));
   const spareDb = await openDatabase(IN_MEMORY);
   onTestFinished(() => db.destroy());
   onTestFinished(() => spareDb.destroy());

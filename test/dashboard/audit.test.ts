@@ -337,7 +337,7 @@ describe('the verdict', () => {
 });
 
 it('finds one host among 10,000, and takes none that does not exist', async (context) => {
-  addAbsentHosts(fleet, 'db-%04d', 9999);
+  await addAbsentHosts(fleet, 'db-', 4, 9999);
   const page = await open(context, '/ui/audit');
   await button(page, 'Host: Any host').click();
   await see(page, 'These are the first 20.');

@@ -200,7 +200,7 @@ it('starts a campaign, and reads its verdict', async (context) => {
 });
 
 it('pages past 50 hosts', async (context) => {
-  addAbsentHosts(fleet, 'www-%02d', 60);
+  await addAbsentHosts(fleet, 'www-', 2, 60);
   const page = await signIn(context);
   await press(link(page, 'Next page'));
   await link(page, 'www-60').waitFor();

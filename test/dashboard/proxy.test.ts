@@ -144,7 +144,7 @@ it.for([
   expect(counted.stdout).toBe('1048576\n');
   expect(await cli(['audit', 'verify', '--agent', 'web-1'])).toMatchObject({ code: 0 });
 
-  addAbsentHosts(fleet, 'db-%03d', 110);
+  await addAbsentHosts(fleet, 'db-', 3, 110);
   await go(page, 'Fleet');
   const seen = [];
   for (const first of ['db-001', 'db-051', 'db-101']) {

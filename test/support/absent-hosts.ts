@@ -1,12 +1,10 @@
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
+import { inStore } from './store.ts';
 
-/** Enrols `count` hosts that never connect, named by a format such as `db-%04d`. */
-export function addAbsentHosts(fleet, format, count) {
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  const insert = `with recursive n(i) as (values (1) union all select i + 1 from n where i < ?)
-    insert into agents (id, first_key, keys_json, enrolled_at)
-    select printf(?, i), printf('%064x', i), printf('["%064x"]', i), '2026-01-01T00:00:00.000Z' from n`;
-  db.prepare(insert).run(count, format);
-  db.close();
+/** Enrols `count` hosts that never connect. Their ids are the prefix and a number of so many digits, as in `db-0001`. */
+export async function addAbsentHosts(fleet, prefix, digits, count) {
+  const rows = Array.from({ length: count }, (_, index) => {
+    const key = (index + 1).toString(16).padStart(64, '0');
+    return `('${prefix}${String(index + 1).padStart(digits, '0')}', '${key}', '["${key}"]', '2026-01-01T00:00:00.000Z')`;
+  });
+  await inStore(fleet, `insert into agents (id, first_key, keys_json, enrolled_at) values ${rows.join()}`);
 }

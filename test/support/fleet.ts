@@ -3,6 +3,7 @@ import { request as requestHttp } from 'node:http';
 import { request as requestHttps } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { ON_POSTGRES } from './long.ts';
 import { bin, freePort, must, run, scratch, start, until } from './processes.ts';
 
 /** A gateway or an agent: its folder, and the process that runs from it. */
@@ -65,6 +66,7 @@ class Daemon {
  * Sets a real gateway and one agent, `web-1`, up as a user would, and stops them when the test ends.
  * `allowed_commands` may be a function of the scratch folder. With `agent: false` no agent is added.
  * `gatewayHost` and `agentHost` take hosts from network.ts; `cli` then runs beside the gateway.
+ * With `sqlite: true` the test is about SQLite's file, and keeps that store under `npm run test:postgres` too.
  */
 export async function startFleet(options = {}) {
   const { defer = onTestFinished, gatewayHost, host = gatewayHost?.address ?? '127.0.0.1' } = options;
@@ -73,7 +75,9 @@ export async function startFleet(options = {}) {
   const port = await freePort();
   const gatewayDir = options.gatewayDir ?? join(dir, 'gw');
   const init = ['init', '--dir', gatewayDir, '--http-addr', `${host}:${port}`, ...(options.tls ? ['--tls'] : [])];
-  if (options.databaseUrl) init.push('--database-url', options.databaseUrl);
+  const usesServer = ON_POSTGRES && !(options.sqlite || options.makeGateway || gatewayHost);
+  const databaseUrl = options.databaseUrl ?? (usesServer && (await (await import('./store.ts')).newDatabaseUrl(defer)));
+  if (databaseUrl) init.push('--database-url', databaseUrl);
   await (options.makeGateway?.(gatewayDir, `${host}:${port}`) ?? must(bin('myrmex-gateway', ...init)));
   const gateway = new Daemon('gateway', gatewayDir, {
     ready: (self) => self.process.stderr.includes('"listening"'),
