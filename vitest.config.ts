@@ -19,6 +19,7 @@ const LONG = [
   'dashboard/{hunt,keyboard,pages,proxy,roles,schedules,trace}',
   'explore/{agent,crashes,learning,local,promotion,service,tries}',
   'extracts/extract',
+  'gateways/{chains,log-copy}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
   'load/slow-reader',

@@ -15,6 +15,7 @@ import { watchStorage } from './background.ts';
 import { repeat } from './base/repeat.ts';
 import type { Setup } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
+import { followLog, requireAgreeingCopy } from './features/audit/copy-alarms.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
@@ -87,7 +88,10 @@ export async function startGateway(
   const retention = openRetention(services, () => performance.now());
 
   try {
+    // First, so that an old copy of the folder does not push the real gateway out.
+    await requireAgreeingCopy(services);
     await membership.enter();
+    await followLog(services);
     await changes.catchUp();
     await journal.after('gateway.started', { version: VERSION });
     await settler.recordInterrupted();

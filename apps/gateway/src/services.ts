@@ -65,11 +65,12 @@ import { BlobStore } from './store/blobs.ts';
 import { CallStore } from './store/calls.ts';
 import { CampaignStore } from './store/campaigns.ts';
 import { Changes } from './store/changes.ts';
-import { IN_MEMORY, openDatabase, openStore } from './store/database.ts';
+import { databaseOn, IN_MEMORY, openDatabase, openStore } from './store/database.ts';
 import { GrantStore } from './store/grants.ts';
 import { HeadStore } from './store/heads.ts';
 import { Journal } from './store/journal.ts';
 import { KeyLines } from './store/key-lines.ts';
+import { LogCopy } from './store/log-copy.ts';
 import { RunStore } from './store/runs.ts';
 import { StorageWatch } from './store/storage-watch.ts';
 
@@ -101,7 +102,9 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const changes = new Changes(db, postgres !== undefined);
   // This one holds the alert that `db` cannot be written.
   const spareDb = await openDatabase(IN_MEMORY);
-  const journal = new Journal(log, logger);
+  const copyDb = postgres && databaseOn(postgres.apart());
+  const logCopy = copyDb && new LogCopy(log, copyDb);
+  const journal = new Journal(log, logger, logCopy);
   const storage = new StorageWatch({ db, log, journal, setup, logger, now });
   const keyLines = new KeyLines({ log, db });
   const agents = new AgentStore(db, policy);
@@ -223,6 +226,8 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
     indexFile.close();
     await journal.flush();
     await log.close();
+    await logCopy?.stop();
+    await copyDb?.destroy();
     await db.destroy();
     await spareDb.destroy();
     await membership.leave();
@@ -233,7 +238,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   });
   return {
     ...{ setup, policy, logger, now, counters, close },
-    ...{ log, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
+    ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
     ...{ ...forPeers, postgres, peerChannels },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },

@@ -9,4 +9,4 @@ export { LogVerifier, type Verification, type VerifierOptions } from './log-veri
 export { portableCrypto } from './portable-crypto.ts';
 export type { Problem } from './problems.ts';
 export { formatPublicKey, parsePublicKey } from './public-key.ts';
-export { Witness } from './witness.ts';
+export { Witness, type WitnessOptions } from './witness.ts';

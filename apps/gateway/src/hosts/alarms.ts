@@ -16,6 +16,11 @@ export type AlarmKind =
 /** The `agent_id` of an alarm that the gateway raises about its own log. No host may have this id. */
 export const GATEWAY_ITSELF = 'gateway';
 
+/** The subject of an alarm about one of several gateways' logs starts with that log's name. */
+export function subjectInChain(logName: string, subject: string): string {
+  return `${logName} ${subject}`;
+}
+
 /** Tampering cannot be undone, so its alert ends when there has been no new sign for this long. */
 export const TAMPERING_MS = 86_400_000;
 
@@ -36,7 +41,14 @@ export class Alarms {
 
   /** Raised once for each agent, kind and subject. Never rejects, and says whether it is new. */
   async raise(agentId: string, kind: AlarmKind, subject: string, message: string): Promise<boolean> {
-    const { db, journal, logger, now } = this.#parts;
+    const isNew = await this.raiseUnlogged(agentId, kind, subject, message);
+    if (isNew) await this.#parts.journal.after('alarm.raised', { agent_id: agentId, kind, message });
+    return isNew;
+  }
+
+  /** For a gateway whose log must be left as it was found. */
+  async raiseUnlogged(agentId: string, kind: AlarmKind, subject: string, message: string): Promise<boolean> {
+    const { db, logger, now } = this.#parts;
     const isNew = await db
       .insertInto('alarms')
       .values({ agent_id: agentId, kind, subject, message, time: now().toISOString() })
@@ -47,10 +59,8 @@ export class Alarms {
         // An alarm that cannot be stored must still be heard.
         () => true,
       );
-    if (!isNew) return false;
-    logger.error({ agent_id: agentId }, `ALARM: ${message}`);
-    await journal.after('alarm.raised', { agent_id: agentId, kind, message });
-    return true;
+    if (isNew) logger.error({ agent_id: agentId }, `ALARM: ${message}`);
+    return isNew;
   }
 
   /**

@@ -108,10 +108,10 @@ export async function serve(
 }
 
 async function witnessFor(link: AgentLink, agent: AgentRecord, parts: SessionParts): Promise<Witness> {
-  const { log, heads, calls, alarms, logger } = parts;
+  const { heads, calls, alarms, logger } = parts;
   const warn = (error: unknown): void => logger.warn({ agent_id: agent.id }, messageOf(error));
   return new Witness({
-    own: log,
+    own: parts.journal.witnessed,
     peer: { log: `agent/${agent.id}`, key: agent.key, highest: peekHead((await heads.highest(agent)) ?? '') },
     crypto: nodeCrypto,
     send: (frame) => link.send(frame),

@@ -1,7 +1,9 @@
+import type { WitnessOptions } from '@myrmex/audit';
 import type { AuditLog } from '@myrmex/audit/node';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
-import { GatewayError } from '../base/errors.ts';
+import { DatabaseUnreachable, GatewayError } from '../base/errors.ts';
+import { CopyDisagrees, type LogCopy } from './log-copy.ts';
 
 const WINDOW_MS = 60_000;
 const STRANGERS_PER_WINDOW = 120;
@@ -11,6 +13,7 @@ type Fields = Record<string, unknown>;
 /** The gateway's ways of writing to its audit log. */
 export class Journal {
   readonly #log: AuditLog;
+  readonly #copy: LogCopy | undefined;
   readonly #logger: Logger;
   readonly #strangers = new Map<string, number>();
   /** Each ends a wait for an entry about something that has happened. */
@@ -18,9 +21,26 @@ export class Journal {
   #window: NodeJS.Timeout | undefined;
   #isHanging = false;
 
-  constructor(log: AuditLog, logger: Logger) {
+  constructor(log: AuditLog, logger: Logger, copy?: LogCopy) {
     this.#log = log;
+    this.#copy = copy;
     this.#logger = logger;
+  }
+
+  /**
+   * The log as hosts get to see it. Where it has a copy, they get a head only once its line is there. So whatever becomes
+   * of this gateway's disk, a copy that lacks a witnessed line was cut.
+   */
+  get witnessed(): WitnessOptions['own'] {
+    const [log, copy] = [this.#log, this.#copy];
+    if (!copy) return log;
+    const { restored } = log;
+    return {
+      head: () => copy.head,
+      hashAt: (seq) => log.hashAt(seq),
+      pruningOf: (seq) => log.pruningOf(seq),
+      restored,
+    };
   }
 
   /** While the log's disk does not answer, nothing new is begun, and nobody waits for what has happened to be written. */
@@ -34,10 +54,28 @@ export class Journal {
     throw new GatewayError('AUDIT_LOG_UNWRITABLE', "the gateway's disk does not answer, so nothing was done");
   }
 
-  /** Records what is about to be done. If it cannot be recorded, this throws and it is not done. Gives the line. */
+  /**
+   * Records what is about to be done, in the database's copy too if there is one. If it cannot be recorded, this throws
+   * and it is not done. With AUDIT_LOG_UNWRITABLE there is no line, and with any other error only its copy failed.
+   */
   async before(event: string, fields: Fields): Promise<string> {
+    const line = await this.#append(event, fields);
+    if (this.#copy?.isFollowing) await this.#copy.flush().catch((error) => Promise.reject(this.#notCopied(error)));
+    return line;
+  }
+
+  #notCopied(cause: unknown): unknown {
+    if (cause instanceof DatabaseUnreachable) return cause;
+    this.#logger.error(messageOf(cause));
+    const why = cause instanceof CopyDisagrees ? 'disagrees with its copy in' : 'cannot be copied to';
+    const message = `the gateway's audit log ${why} the database, so nothing was done; its output says more`;
+    return new GatewayError('STORE_UNWRITABLE', message, { cause });
+  }
+
+  async #append(event: string, fields: Fields): Promise<string> {
     this.requireAnswering();
     try {
+      if (this.#copy?.disagreement) throw this.#copy.disagreement;
       return await this.#log.append(event, fields);
     } catch (cause) {
       this.#logger.error(messageOf(cause));

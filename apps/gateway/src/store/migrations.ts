@@ -206,4 +206,10 @@ export const MIGRATIONS: Record<string, Migration> = {
     'create table if not exists changes (topic text primary key, n bigint not null)',
   ),
   '0018-senders-of-calls': newColumns('calls', { gateway_id: 'text' }),
+  '0019-log-copies': statements(
+    `create table if not exists log_lines (
+      gateway_id text not null, seq bigint not null, line text not null, primary key (gateway_id, seq))`,
+    `create table if not exists log_ends (
+      gateway_id text primary key, seq bigint not null, hash text not null, head text, pruned_by text)`,
+  ),
 };

@@ -89,6 +89,17 @@ export interface Schema extends AlertTables, ScheduleTables {
   };
   /** `n` counts the changes to something that gateways mirror in memory. */
   changes: { topic: string; n: number };
+  /** Each gateway's log, byte for byte. These two have rows only in PostgreSQL. */
+  log_lines: { gateway_id: string; seq: number; line: string };
+  log_ends: {
+    gateway_id: string;
+    seq: number;
+    hash: string;
+    /** Signed by that gateway. It lags only while a long stretch is being copied. */
+    head: string | null;
+    /** The line in which another gateway says that it deleted the start of this copy. */
+    pruned_by: string | null;
+  };
   grants: {
     id: string;
     kind: Approval['kind'];

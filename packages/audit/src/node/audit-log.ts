@@ -40,6 +40,8 @@ export class AuditLog {
   readonly path: string;
   /** The `log.restored` line with which this copy of the log began, if it came from a backup. */
   readonly restored: string | undefined;
+  /** Gets each batch of appended lines once it is on disk, ahead of those who wait for it. It must not throw. */
+  onWrite: ((lines: readonly string[]) => void) | undefined;
   readonly #now: () => Date;
   readonly #chain: ChainWriter;
   readonly #lock: WriterLock;
@@ -225,6 +227,7 @@ export class AuditLog {
     try {
       const lines = await this.#chain.write([...owed, ...batch.map(({ draft }) => draft)]);
       this.#backlog.clear();
+      if (lines.length > 0) this.onWrite?.(lines);
       for (const [index, line] of lines.slice(owed.length).entries()) batch[index]?.written(line);
       return undefined;
     } catch (error) {

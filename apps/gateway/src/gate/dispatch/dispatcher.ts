@@ -9,7 +9,7 @@ import {
   silentEnding,
   type Tier,
 } from '@myrmex/protocol';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, refusalOf } from '../../base/errors.ts';
 import type { Connection } from '../../hosts/connection.ts';
 import type { Membership } from '../../peers/membership.ts';
 import type { AgentRecord } from '../../store/agents.ts';
@@ -85,16 +85,22 @@ export class Dispatcher {
       throw new GatewayError('STORE_UNWRITABLE', message, { cause });
     });
     if (!isClaimed) throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
+    let notCopied: GatewayError | undefined;
     // A call that is cleared for no tier cannot start, and is recorded as the refusal that it is.
     if (call.tier !== null) {
       const started = { ...record, agent_id: row.agent_id, ...origin };
       await journal.before('call.started', started).catch(async (error) => {
+        notCopied = refusalOf(error);
+        // Its line is in the log's files, so it needs an ending there.
+        if (notCopied?.code === 'STORE_UNWRITABLE') return;
         await calls.unclaim(row.id).catch(() => {});
         throw error;
       });
     }
 
-    const { reported, wasSent } = await this.#ask(cleared, connection, { row, expected, sendBy });
+    const { reported, wasSent } = notCopied
+      ? notSent(notCopied)
+      : await this.#ask(cleared, connection, { row, expected, sendBy });
     const result = await results.record('call.finished', row, reported, origin);
     // It was not sent after all, so its idempotency key is free again.
     if (!wasSent) await calls.unclaim(row.id).catch(() => {});
@@ -120,10 +126,14 @@ export class Dispatcher {
       if (!(error instanceof GatewayError) || error.code === 'CONNECTION_LOST') {
         return { reported: lost(row, messageOf(error)), wasSent: true };
       }
-      const status = error.code === 'AGENT_OFFLINE' || error.code === 'CALL_DROPPED' ? 'unreachable' : 'denied';
-      return { reported: { ...silentEnding(status, error.info), receipts: [] }, wasSent: false };
+      return notSent(error);
     }
   }
+}
+
+function notSent({ code, info }: GatewayError): { reported: Reported; wasSent: false } {
+  const status = code === 'AGENT_OFFLINE' || code === 'CALL_DROPPED' ? 'unreachable' : 'denied';
+  return { reported: { ...silentEnding(status, info), receipts: [] }, wasSent: false };
 }
 
 export function rowFor(
