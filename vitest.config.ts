@@ -20,6 +20,7 @@ const LONG = [
   'explore/{agent,crashes,learning,local,promotion,service,tries}',
   'extracts/extract',
   'gateways/{chains,log-copy}',
+  'gateways/{gate,halts,policy}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
   'load/slow-reader',

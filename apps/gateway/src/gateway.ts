@@ -18,6 +18,7 @@ import type { GatewayConfig } from './config.ts';
 import { followLog, requireAgreeingCopy } from './features/audit/copy-alarms.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
+import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
 import { PEER_PATH } from './peers/frames.ts';
 import { openServices, type Services } from './services.ts';
@@ -122,6 +123,9 @@ export async function startGateway(
   if (membership.isShared)
     chores.push(
       repeat(MIRROR_MS, () => changes.catchUp(), logger),
+      repeat(MIRROR_MS, () => services.haltOrders.sweep(), logger),
+      repeat(LEADER_WATCH_MS, watchLeader(services), logger),
+      repeat(SETTLE_MS, () => services.leaseBook.load(), logger),
       repeat(SETTLE_MS, () => settler.sweep(), logger),
     );
 
@@ -179,11 +183,11 @@ async function whenOusted({ membership, logger }: Services): Promise<void> {
 function openTunnels(services: Services): TunnelServer {
   const { db, log, journal, agents, enrollments, strangers, fleet, policies, heads, calls, alarms, leaseBook } =
     services;
-  const { halts, settler, policy, logger, now } = services;
+  const { haltDelivery, settler, policy, logger, now } = services;
   return new TunnelServer({
     ...{ db, log, journal, agents, enrollments, strangers, fleet, policies, heads, calls, alarms, leaseBook },
     ...{ policy, logger, now },
-    onConnected: (agentId) => halts.deliverOwed(agentId),
+    onConnected: (agentId) => haltDelivery.deliverOwed(agentId),
     onLogChecked: (agentId) => settler.settleSoon(agentId),
   });
 }

@@ -35,6 +35,7 @@ import { principalOf } from './features/schedules/task.ts';
 import { CallLookup } from './gate/call-lookup.ts';
 import { Halts } from './gate/checks/halts.ts';
 import { RateLimiter } from './gate/checks/rate-limiter.ts';
+import { SharedRates } from './gate/checks/shared-rates.ts';
 import { Dispatcher } from './gate/dispatch/dispatcher.ts';
 import { Forwarder } from './gate/dispatch/forwarder.ts';
 import { Results } from './gate/dispatch/results.ts';
@@ -45,6 +46,8 @@ import { Approvals } from './gate/grants/approvals.ts';
 import { FaultTurns } from './gate/grants/fault-turns.ts';
 import { Grants } from './gate/grants/grants.ts';
 import { PlanGrants } from './gate/grants/plan-grants.ts';
+import { HaltDelivery } from './gate/halt-delivery.ts';
+import { HaltOrders } from './gate/halt-orders.ts';
 import { HeldCalls } from './gate/held-calls.ts';
 import { Alarms } from './hosts/alarms.ts';
 import { Enrollments } from './hosts/enrollments.ts';
@@ -52,6 +55,7 @@ import { Fleet } from './hosts/fleet.ts';
 import { LeaseBook } from './hosts/lease-book.ts';
 import { Policies } from './hosts/policies.ts';
 import { Membership } from './peers/membership.ts';
+import { Mirrors } from './peers/mirrors.ts';
 import { PeerChannels } from './peers/peer-channel.ts';
 import { PeerServer } from './peers/peer-server.ts';
 import { Peers } from './peers/peers.ts';
@@ -73,6 +77,7 @@ import { KeyLines } from './store/key-lines.ts';
 import { LogCopy } from './store/log-copy.ts';
 import { RunStore } from './store/runs.ts';
 import { StorageWatch } from './store/storage-watch.ts';
+import { UnstoredHalts } from './store/unstored-halts.ts';
 
 const ADMIN_TOKEN_SECONDS = 365 * 86_400;
 
@@ -124,14 +129,15 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const peerChannels = new PeerChannels({ membership, tokenKey, setup });
   const peers = new Peers({ membership, peerChannels, setup, logger });
   const peerServer = new PeerServer({ membership, setup, logger });
+  const mirrors = new Mirrors({ db, changes, membership, peers, peerServer });
 
   // Access.
   function taskRights(id: string): Promise<Principal> | undefined {
     const task = policy().schedules.tasks.get(id);
     return task && principalOf({ baselines, agents }, task);
   }
-  const tokens = new Tokens({ db, tokenKey, journal, taskRights, policy, now });
-  const sessions = new Sessions({ db, tokens, journal, now });
+  const tokens = new Tokens({ db, mirrors, tokenKey, journal, taskRights, policy, now });
+  const sessions = new Sessions({ db, mirrors, tokens, journal, now });
   const sessionCookie = new SessionCookie(setup, tokenKey);
   const strangers = new Strangers(strangerLimits());
 
@@ -143,24 +149,27 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const leaseBook = new LeaseBook({ db, fleet, membership, alarms, journal, logger, now });
 
   // The gate.
-  const halts = new Halts({ db, leaseBook, logger });
-  const rates = new RateLimiter(() => performance.now());
+  const unstoredHalts = new UnstoredHalts(log.path);
+  const halts = new Halts({ db, agents, changes, unstoredHalts, journal });
+  const haltDelivery = new HaltDelivery({ db, changes, halts, fleet, leaseBook, membership, logger });
+  const sharedRates = postgres && new SharedRates(db);
+  const rates = sharedRates ?? new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
-  const grants = new Grants({ grantStore, faultTurns, tokens, journal, policy, now });
+  const grants = new Grants({ db, membership, grantStore, faultTurns, tokens, journal, policy, now });
   const planGrants = new PlanGrants({ grantStore, grants, journal, policy, now });
   const results = new Results({ calls, journal, alarms, counters, membership, logger });
   const settler = new Settler({ log, calls, results, fleet, membership, logger });
   const dispatcher = new Dispatcher({ calls, results, settler, journal, membership, now });
   const forPeers = { changes, membership, peers, peerServer };
   const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, now });
-  const callLookup = new CallLookup({ calls, grantStore, results, agents });
+  const callLookup = new CallLookup({ calls, grantStore, results, agents, membership });
   const checks = { tokens, agents, fleet, policies, halts, rates, grants, policy };
   const gate = new Gate({ ...checks, callLookup, forwarder, changes, peers, journal, counters, logger });
   const forForesight = { gate, leaseBook, storage };
   const heldCalls = new HeldCalls({
     ...forForesight,
+    ...forPeers,
     callLookup,
-    results,
     tokens,
     grantStore,
     faultTurns,
@@ -215,7 +224,9 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
 
   // These two serve the layers above them, which they know only by an interface.
   const queues = [runs, exploreQueue, huntQueue];
-  const faultControls = new FaultControls({ agents, leaseBook, halts, queues, journal, now });
+  const forHalts = { halts, haltDelivery, unstoredHalts, fleet, journal };
+  const haltOrders = new HaltOrders({ ...forHalts, ...forPeers, queues, logger });
+  const faultControls = new FaultControls({ ...forHalts, haltOrders, agents, leaseBook, mirrors, policy, now });
   jobs.add('run', runs);
   jobs.add('explore', exploreQueue);
   jobs.add('hunt', huntQueue);
@@ -241,6 +252,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
     ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
     ...{ ...forPeers, postgres, peerChannels },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
+    ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ gate, results, settler, callLookup },
     ...{ campaignStore, runStore, jobs, runs, startKeys, trialWatch },

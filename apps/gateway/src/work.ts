@@ -3,6 +3,7 @@ import { OWN_ORCHESTRATOR } from './access/tokens.ts';
 import { openScheduling, type Scheduling, startMonitoring } from './background.ts';
 import { repeat } from './base/repeat.ts';
 import type { Schedules } from './features/schedules/schedules.ts';
+import { WINDOW_MS } from './gate/checks/rate-limiter.ts';
 import { revokeEarlierGrants } from './gate/grants/plan-grants.ts';
 import { type OrchestratorLaunch, OwnOrchestrator } from './runs/own-orchestrator.ts';
 import type { Services } from './services.ts';
@@ -105,6 +106,12 @@ export class Work {
       repeat(SWEEP_MS, async () => jobs.sweep(replaceIfOwn), logger),
       ...[runs, asks, exploreQueue, huntQueue].map((queue) => repeat(SWEEP_MS, () => queue.sweep(), logger)),
     ];
+    if (services.membership.isShared)
+      chores.push(
+        repeat(SWEEP_MS, () => services.heldCalls.sweep(), logger),
+        repeat(SWEEP_MS, () => services.haltOrders.endHaltedCampaigns(), logger),
+        repeat(WINDOW_MS, async () => services.sharedRates?.forgetOld(), logger),
+      );
     this.#stops.push(() => chores.map(clearInterval));
     this.#isRunning = true;
   }

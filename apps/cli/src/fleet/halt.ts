@@ -49,7 +49,7 @@ export const halt: CommandDefinition<HaltRequest & ClearHaltRequest & { clear?: 
 
 async function impose({ client, output }: Context, request: HaltRequest): Promise<ExitCode> {
   const report = await client().halt(request);
-  const { halts, stopped_campaigns, ended, unreached } = report;
+  const { halts, stopped_campaigns, ended, unreached, unstored } = report;
   const [first] = halts;
   if (!first) {
     output.result(report, []);
@@ -67,10 +67,14 @@ async function impose({ client, output }: Context, request: HaltRequest): Promis
       leases === 0 ? '' : ` It had ${counted(leases, 'lease')}, NOT SEEN TO END; a host ends them by itself.`;
     output.note(`myrmex: ${agent_id} was not reached (${error.message}), and gets the halt when it returns.${doubt}`);
   }
+  const unaware = unstored?.unaware_gateways ?? [];
+  if (unstored) output.note('myrmex: the database is out of reach, so the halt is stored as soon as it is back.');
+  for (const id of unaware)
+    output.note(`myrmex: gateway ${id} DID NOT CONFIRM the halt, and may still run calls. Send the halt there too.`);
   const failed = ended.filter(({ ok }) => !ok);
   output.note(...failed.flatMap(failedUndoLines));
   if (failed.length > 0) return EXIT.no;
-  return unreached.some(({ leases }) => leases > 0) ? EXIT.noAnswer : EXIT.yes;
+  return unaware.length > 0 || unreached.some(({ leases }) => leases > 0) ? EXIT.noAnswer : EXIT.yes;
 }
 
 async function lift({ client, output }: Context, request: ClearHaltRequest): Promise<ExitCode> {

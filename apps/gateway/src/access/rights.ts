@@ -1,16 +1,20 @@
 import { type Principal, type Role, roleIncludes, type Tier, tierExceeds } from '@myrmex/protocol';
 import { GatewayError } from '../base/errors.ts';
-import type { AgentRecord, AgentStore, HostScope } from '../store/agents.ts';
+import type { HostScope } from '../store/agents.ts';
+
+export interface HostFinder<Host extends { tags: readonly string[] } = { tags: readonly string[] }> {
+  find(id: string): Promise<Host | undefined>;
+}
 
 export function coversFleet({ agents, tags }: HostScope): boolean {
   return agents.length === 0 && tags.length === 0;
 }
 
-function coversHost(scope: HostScope, id: string, tags: readonly string[]): boolean {
+export function coversHost(scope: HostScope, id: string, tags: readonly string[]): boolean {
   return coversFleet(scope) || scope.agents.includes(id) || tags.some((tag) => scope.tags.includes(tag));
 }
 
-export async function coversHosts(agents: AgentStore, scope: HostScope, ids: readonly string[]): Promise<boolean> {
+export async function coversHosts(agents: HostFinder, scope: HostScope, ids: readonly string[]): Promise<boolean> {
   for (const id of new Set(ids)) {
     if (!coversHost(scope, id, []) && !coversHost(scope, id, (await agents.find(id))?.tags ?? [])) return false;
   }
@@ -18,7 +22,11 @@ export async function coversHosts(agents: AgentStore, scope: HostScope, ids: rea
 }
 
 /** A host outside the scope gets the same answer whether it exists or not. */
-export async function findInScope(agents: AgentStore, caller: Principal, id: string): Promise<AgentRecord> {
+export async function findInScope<Host extends { tags: readonly string[] }>(
+  agents: HostFinder<Host>,
+  caller: Principal,
+  id: string,
+): Promise<Host> {
   const agent = await agents.find(id);
   if (!coversHost(caller, id, agent?.tags ?? [])) {
     throw new GatewayError('OUT_OF_SCOPE', `this token's scope holds no agent "${id}"; see "myrmex agent list"`);

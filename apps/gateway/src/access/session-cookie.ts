@@ -14,13 +14,17 @@ export class SessionCookie {
   readonly #tokenKey: TokenKey;
   /** On a plain port, a stranger who listens between two runs gets what open pages send. So their keys end with the run. */
   readonly #run: string;
+  readonly #isPlain: boolean;
 
-  constructor({ tls, publicUrl, address }: Setup, tokenKey: TokenKey) {
+  constructor({ tls, publicUrl, address, databaseUrl }: Setup, tokenKey: TokenKey) {
     this.#tokenKey = tokenKey;
-    this.#run = tls === 'off' ? randomBytes(32).toString('hex') : '';
+    this.#isPlain = tls === 'off';
+    // A balancer sends a page's requests to any of the gateways, so these must agree on the name and on the keys.
+    const mayBeBalanced = databaseUrl !== undefined && (publicUrl !== undefined || !this.#isPlain);
+    this.#run = this.#isPlain && !mayBeBalanced ? randomBytes(32).toString('hex') : '';
     const isSecure = tls !== 'off' || publicUrl?.startsWith('https:') === true;
     // A browser keeps one jar for all the ports of a host, so each gateway needs a name of its own.
-    const own = tokenKey.digest(`cookie ${address.port}`).slice(0, 12);
+    const own = tokenKey.digest(`cookie ${mayBeBalanced ? 'shared' : address.port}`).slice(0, 12);
     this.#name = `${isSecure ? '__Host-' : ''}myrmex_${own}`;
     // The prefix demands the path "/". Without it, a narrower one keeps the cookie from most pages on other ports.
     this.#attributes = `HttpOnly; SameSite=Strict; ${isSecure ? 'Secure; Path=/' : 'Path=/api'}`;
@@ -40,7 +44,7 @@ export class SessionCookie {
 
   /** With this, a page tells the gateway's answers from a stranger's. Under TLS the browser does that. */
   answerKeyOf(secret: string): string | undefined {
-    return this.#run ? this.#derive('answer keys', secret) : undefined;
+    return this.#isPlain ? this.#derive('answer keys', secret) : undefined;
   }
 
   /** Digests are compared, so that the time taken tells nothing of the key. */

@@ -5,6 +5,7 @@ import type * as z from 'zod';
 import { GatewayError } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import type { GatewayPolicy, StaticToken } from '../base/settings.ts';
+import type { Mirrors } from '../peers/mirrors.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Schema } from '../store/schema.ts';
@@ -17,8 +18,12 @@ export const OWN_ORCHESTRATOR = Principal.parse({
   tools: [],
 });
 
+/** Where rights are looked up. The mirror is as of the last contact with the database, and only for ending faults. */
+export type Source = 'database' | 'mirror';
+
 interface Parts {
   db: Database;
+  mirrors: Mirrors;
   tokenKey: TokenKey;
   journal: Journal;
   /** The rights of a scheduled task of the config, if this id is one's. Such a task has no token. */
@@ -35,12 +40,17 @@ export class Tokens {
   readonly #fromConfig = new WeakMap<GatewayPolicy, Map<string, TokenSummary>>();
   /** By secret. One that has left the config stays, so that its holder hears of that from a gateway that is proved. */
   readonly #channelKeys = new Map<string, NamedKey>();
+  #mirror = new Map<string, Schema['tokens']>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    parts.mirrors.follow('tokens', async () => {
+      const unexpired = parts.db.selectFrom('tokens').selectAll().where('expires_at', '>', parts.now().toISOString());
+      this.#mirror = new Map((await unexpired.execute()).map((row) => [row.id, row]));
+    });
   }
 
-  async authenticate(bearer: string | undefined): Promise<Principal> {
+  async authenticate(bearer: string | undefined, source?: Source): Promise<Principal> {
     const { tokenKey } = this.#parts;
     if (bearer && tokenKey.digest(bearer) === tokenKey.digest(this.orchestratorSecret)) return OWN_ORCHESTRATOR;
     if (!bearer) {
@@ -48,7 +58,7 @@ export class Tokens {
     }
     const id = this.#configTokens().get(tokenKey.digest(bearer))?.token_id ?? (await tokenKey.verify(bearer));
     if (!id) throw unknownToken();
-    return this.holderOf(id);
+    return this.holderOf(id, source);
   }
 
   /** The key of a channel with the holder of a token, whether or not that token still has rights. */
@@ -65,11 +75,14 @@ export class Tokens {
   }
 
   /** The rights that a token has at this moment. */
-  async holderOf(id: string): Promise<Principal> {
+  async holderOf(id: string, source?: Source): Promise<Principal> {
     const { db, taskRights, now } = this.#parts;
     const task = taskRights(id);
     if (task) return task;
-    const row = await db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
+    const row =
+      source === 'mirror'
+        ? this.#mirror.get(id)
+        : await db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
     const token = row ? this.#summarise(row) : [...this.#configTokens().values()].find((each) => each.token_id === id);
     if (!token) throw new GatewayError('TOKEN_INVALID', 'this gateway no longer knows the token; ask an admin for one');
     const holder = Principal.parse(token);
@@ -82,7 +95,7 @@ export class Tokens {
   }
 
   async issue({ ttl_seconds, ...rights }: z.output<typeof TokenRequest>, by: string): Promise<IssuedToken> {
-    const { db, tokenKey, journal, now } = this.#parts;
+    const { mirrors, tokenKey, journal, now } = this.#parts;
     const principal: Principal = { token_id: newId('tok'), ...rights };
     const createdAt = now();
     const expiresAt = new Date(createdAt.getTime() + ttl_seconds * 1000);
@@ -96,7 +109,7 @@ export class Tokens {
       revoked_at: null,
     };
     await journal.before('token.created', { caller: by, token: principal, expires_at: row.expires_at });
-    await db.insertInto('tokens').values(row).execute();
+    await mirrors.change('tokens', (db) => db.insertInto('tokens').values(row).execute());
     const summary = this.#summarise(row);
     return { ...summary, token: await tokenKey.sign(summary, createdAt, expiresAt) };
   }
@@ -107,19 +120,22 @@ export class Tokens {
   }
 
   async revoke(idOrName: string, by: string): Promise<TokenSummary[]> {
-    const { db, journal, now } = this.#parts;
+    const { mirrors, journal, now } = this.#parts;
     const matches = (await this.list()).filter(
       ({ token_id, name }) => token_id === idOrName || isSamePerson(name, idOrName),
     );
     if (matches.length === 0) {
       throw new GatewayError('NOT_FOUND', `no token has the id or name "${idOrName}"; see "myrmex token list"`);
     }
-    for (const { token_id, name } of matches.filter(
-      ({ source, state }) => source === 'issued' && state !== 'revoked',
-    )) {
-      await db.updateTable('tokens').set({ revoked_at: now().toISOString() }).where('id', '=', token_id).execute();
+    const live = matches.filter(({ source, state }) => source === 'issued' && state !== 'revoked');
+    const revoked_at = now().toISOString();
+    if (live.length > 0)
+      await mirrors.change('tokens', async (db) => {
+        for (const { token_id } of live)
+          await db.updateTable('tokens').set({ revoked_at }).where('id', '=', token_id).execute();
+      });
+    for (const { token_id, name } of live)
       await journal.after('token.revoked', { caller: by, token: { token_id, name } });
-    }
     if (matches.some(({ source }) => source === 'config')) {
       const advice = 'remove it there and send the gateway SIGHUP. Issued tokens of that name, if any, are revoked';
       throw new GatewayError(

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { CallResult, type Ending, errorInfo, type Output, type Principal, silentEnding } from '@myrmex/protocol';
 import { findInScope } from '../access/rights.ts';
 import { GatewayError } from '../base/errors.ts';
+import type { Membership } from '../peers/membership.ts';
 import type { AgentStore } from '../store/agents.ts';
 import { CALL_DAYS, type CallStore } from '../store/calls.ts';
 import { callsOf, type GrantRow, type GrantStore, shownOf } from '../store/grants.ts';
@@ -16,6 +17,7 @@ interface Parts {
   grantStore: GrantStore;
   results: Results;
   agents: AgentStore;
+  membership: Pick<Membership, 'isLiveOther'>;
 }
 
 /** Looks up what has become of a call, whether it was sent or is held for approval. */
@@ -65,12 +67,23 @@ export class CallLookup {
     this.#isStopping = true;
   }
 
-  /** What has become of a call so far. It does not check who is asking. */
+  /** What has become of a call so far. It waits for one that is in flight, and does not check who is asking. */
   async current(callId: string): Promise<CallResult | undefined> {
-    const { results, grantStore } = this.#parts;
-    const sent = await results.of(callId);
-    if (sent) return sent;
-    const grant = await grantStore.find('call_id', callId);
+    return (await this.#parts.results.of(callId)) ?? this.#unsent(callId);
+  }
+
+  /** As `current`, but it gives undefined for a call that any gateway has in flight. */
+  async withoutWaiting(callId: string): Promise<CallResult | undefined> {
+    const { results, calls, membership } = this.#parts;
+    if (results.isInFlight(callId)) return undefined;
+    const row = await calls.find(callId);
+    if (!row) return this.#unsent(callId);
+    const isInFlight = results.isInFlight(callId) || membership.isLiveOther(row.gateway_id);
+    return !row.result_json && isInFlight ? undefined : this.current(callId);
+  }
+
+  async #unsent(callId: string): Promise<CallResult | undefined> {
+    const grant = await this.#parts.grantStore.find('call_id', callId);
     if (!grant) return undefined;
     if (grant.refusal_json) return CallResult.parse(JSON.parse(grant.refusal_json));
     const hasEnded = grant.state === 'rejected' || grant.state === 'revoked' || grant.state === 'expired';

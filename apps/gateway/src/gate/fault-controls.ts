@@ -9,51 +9,72 @@ import type {
   Principal,
   ReleaseRequest,
 } from '@myrmex/protocol';
-import { coversFleet, coversHosts, findInScope, hasRole, mayUseTool } from '../access/rights.ts';
+import {
+  coversFleet,
+  coversHost,
+  coversHosts,
+  findInScope,
+  type HostFinder,
+  hasRole,
+  mayUseTool,
+} from '../access/rights.ts';
 import { isSamePerson } from '../access/tokens.ts';
 import { GatewayError } from '../base/errors.ts';
+import { newId } from '../base/id.ts';
+import type { GatewayPolicy } from '../base/settings.ts';
+import type { Fleet } from '../hosts/fleet.ts';
 import type { LeaseBook } from '../hosts/lease-book.ts';
-import type { AgentStore } from '../store/agents.ts';
+import type { Mirrors } from '../peers/mirrors.ts';
+import type { AgentRecord, AgentStore } from '../store/agents.ts';
+import type { HaltOrder } from '../store/halts.ts';
 import type { Journal } from '../store/journal.ts';
-import { type Halts, type HeldHalt, isSameHalt } from './checks/halts.ts';
+import { type Halts, type HeldHalt, haltsOf, isSameHalt } from './checks/halts.ts';
+import type { HaltOrders } from './halt-orders.ts';
 
 const REASONS = { release: 'released', abort: 'aborted', forget: 'forgotten' } as const;
 
-interface HaltableQueue {
-  /** Ends each open campaign of the queue that a halt now holds, and lists them. */
-  endHalted(): Promise<{ id: string; agents: string[] }[]>;
-}
+type KnownHost = Pick<AgentRecord, 'id' | 'tags' | 'revoked_at'>;
 
 interface Parts {
   agents: AgentStore;
   leaseBook: LeaseBook;
   halts: Halts;
-  queues: readonly HaltableQueue[];
+  haltOrders: HaltOrders;
+  fleet: Fleet;
+  mirrors: Mirrors;
+  policy: () => GatewayPolicy;
   journal: Journal;
   now: () => Date;
 }
 
-/** What people do to end faults: release a lease, or halt. Neither waits for a second person. */
+/** What people do to end faults: release a lease, or halt. Neither waits for a second person, or needs the database. */
 export class FaultControls {
   readonly #parts: Parts;
+  readonly #hosts: HostFinder<KnownHost> = {
+    find: (id) =>
+      this.#parts.mirrors.orLastKnown<KnownHost | undefined>(
+        () => this.#parts.agents.find(id),
+        () => this.#lastKnown(id),
+      ),
+  };
 
   constructor(parts: Parts) {
     this.#parts = parts;
   }
 
   async leases(caller: Principal, agentId?: string): Promise<HostLease[]> {
-    const { agents, leaseBook } = this.#parts;
-    if (agentId !== undefined) await findInScope(agents, caller, agentId);
+    const { leaseBook } = this.#parts;
+    if (agentId !== undefined) await findInScope(this.#hosts, caller, agentId);
     const leases: HostLease[] = [];
     for (const id of agentId === undefined ? leaseBook.hostsWithLeases() : [agentId])
-      if (await coversHosts(agents, caller, [id])) leases.push(...(await this.#leasesOf(id)));
+      if (await coversHosts(this.#hosts, caller, [id])) leases.push(...(await this.#leasesOf(id)));
     return leases.map((lease) => (lease.stderr ? { ...lease, stderr: this.#stderrFor(caller, lease) } : lease));
   }
 
   /** A revoked host has lost its tunnel, and so ends its leases, but never says so. Only a failed undo stays in doubt. */
   async #leasesOf(agentId: string): Promise<HostLease[]> {
     const leases = this.#parts.leaseBook.of(agentId);
-    if (leases.every(({ online }) => online) || !(await this.#parts.agents.find(agentId))?.revoked_at) return leases;
+    if (leases.every(({ online }) => online) || !(await this.#hosts.find(agentId))?.revoked_at) return leases;
     return leases.filter(({ state }) => state === 'failed').map((lease) => ({ ...lease, revoked: true }));
   }
 
@@ -94,35 +115,67 @@ export class FaultControls {
   }
 
   async halt(caller: Principal, { agent, kind: asked, reason }: HaltRequest): Promise<HaltReport> {
-    const { agents, halts, queues, journal, now } = this.#parts;
+    const { haltOrders, leaseBook, mirrors, journal, now } = this.#parts;
     const kind = kindFor(caller, asked);
-    const ids = agent === undefined ? await agents.activeIds(caller) : [(await findInScope(agents, caller, agent)).id];
-    const terms = { kind, by: caller.name, time: now().toISOString(), reason: reason ?? null };
-    const imposed = (agent === undefined && coversFleet(caller) ? [null] : ids).map((agent_id) => ({
-      agent_id,
-      isHostNamed: agent !== undefined,
-      ...terms,
-    }));
-
-    // No step waits for the one before it: a full disk must not keep a fault in force.
-    const stored = halts.impose(imposed, ids, caller.name).then(
-      () => undefined,
-      (error: unknown) => ({ cause: error }),
+    const order: HaltOrder = {
+      ...(await this.#hostsToHalt(caller, agent)),
+      version: 1,
+      id: newId('halt'),
+      target: agent !== undefined ? 'host' : coversFleet(caller) ? 'fleet' : 'scope',
+      ...{ kind, by: caller.name, time: now().toISOString(), reason: reason ?? null },
+    };
+    const imposed = haltsOf(order);
+    const logged = imposed.map(({ agent_id }) =>
+      journal.after('halt.imposed', { caller: caller.name, agent_id, kind, reason }),
     );
-    const logged = Promise.all(
-      imposed.map(({ agent_id }) => journal.after('halt.imposed', { caller: caller.name, agent_id, kind, reason })),
-    );
-    const told = this.#tell(ids, caller);
-    const ended = Promise.all(queues.map((queue) => queue.endHalted()));
-    const [hosts, stopped, failure] = await Promise.all([told, ended, stored, logged]);
-    if (failure) {
+    const [{ hosts, stopped, isStored, unaware }] = await Promise.all([
+      haltOrders.carryOut(order),
+      Promise.all(logged),
+    ]);
+    if (!isStored && !mirrors.isShared) {
       const message = 'the halt is in force, but could not be stored: it will not outlast a restart of the gateway';
-      throw new GatewayError('STORE_UNWRITABLE', message, failure);
+      throw new GatewayError('STORE_UNWRITABLE', message);
     }
     const visible = await Promise.all(
-      stopped.flat().map(async ({ id, agents: on }) => ((await coversHosts(agents, caller, on)) ? [id] : [])),
+      stopped.map(async ({ id, agents: on }) => ((await coversHosts(this.#hosts, caller, on)) ? [id] : [])),
     );
-    return { halts: imposed, stopped_campaigns: visible.flat(), ...hosts };
+    const ended = hosts.flatMap((host) => ('ended' in host ? host.ended : []));
+    return {
+      halts: imposed,
+      stopped_campaigns: visible.flat(),
+      ended: ended.map((ending) => ({ ...ending, stderr: this.#stderrFor(caller, ending) })),
+      unreached: hosts.flatMap((host) =>
+        'error' in host ? { ...host, leases: leaseBook.of(host.agent_id).length } : [],
+      ),
+      ...(!isStored && { unstored: { unaware_gateways: unaware } }),
+    };
+  }
+
+  #hostsToHalt(caller: Principal, agent: string | undefined): Promise<Pick<HaltOrder, 'agent_ids' | 'scope'>> {
+    const { agents, fleet, leaseBook, mirrors } = this.#parts;
+    const idsIn = async (hosts: HostFinder<KnownHost>, all: () => Promise<string[]>): Promise<string[]> =>
+      agent === undefined ? all() : [(await findInScope(hosts, caller, agent)).id];
+    const lastKnown = { find: async (id: string) => this.#lastKnown(id) };
+    const knownInScope = async (): Promise<string[]> => {
+      const connected = [...fleet.all()].map((host) => host.agent.id);
+      const known = [...new Set([...connected, ...leaseBook.hostsWithLeases(), ...caller.agents])];
+      const ids = known.filter((id) => coversHost(caller, id, this.#lastKnown(id).tags));
+      if (ids.length > 0 || coversFleet(caller)) return ids;
+      const cause = "the gateway cannot reach its database, and no host in this token's scope is connected";
+      throw new GatewayError('STORE_UNWRITABLE', `${cause}; nothing was halted`);
+    };
+    const scope = agent === undefined ? { agents: caller.agents, tags: caller.tags } : { agents: [agent], tags: [] };
+    return mirrors.orLastKnown<Pick<HaltOrder, 'agent_ids' | 'scope'>>(
+      async () => ({ agent_ids: await idsIn(agents, () => agents.activeIds(caller)) }),
+      async () => ({ agent_ids: await idsIn(lastKnown, knownInScope), scope }),
+    );
+  }
+
+  /** A host that is away is taken to exist, with only the tags that the config gives it. */
+  #lastKnown(id: string): KnownHost {
+    const { fleet, policy } = this.#parts;
+    const tags = [...(fleet.get(id)?.agent.tags ?? []), ...(policy().agentTags.get(id) ?? [])];
+    return { id, tags, revoked_at: null };
   }
 
   /** Anyone who can make calls can halt. So that they cannot undo each other's, another person's halt needs an approver. */
@@ -130,15 +183,15 @@ export class FaultControls {
     const { agents, halts, journal } = this.#parts;
     const { agent } = request;
     if (agent !== undefined) await findInScope(agents, caller, agent);
+    // One that was stored after its clearing would come back.
+    await halts.storeAll();
     const relevant = (await this.halts(caller)).filter(
       ({ agent_id }) => agent === undefined || agent_id === agent || !agent_id,
     );
     const cleared = haltToClear(relevant, caller, request);
-    for (const halt of cleared) {
-      const { agent_id, kind, by } = halt;
+    for (const { agent_id, kind, by } of cleared)
       await journal.before('halt.cleared', { caller: caller.name, agent_id, kind, halted_by: by });
-      await halts.lift(halt);
-    }
+    if (cleared.length > 0) await halts.lift(cleared);
     return { cleared, remaining: relevant.filter((halt) => !cleared.includes(halt)) };
   }
 
@@ -148,27 +201,6 @@ export class FaultControls {
     for (const halt of halts.all())
       if (await coversHosts(agents, caller, halt.agent_id ? [halt.agent_id] : [])) visible.push(halt);
     return visible;
-  }
-
-  async #tell(ids: readonly string[], caller: Principal): Promise<Pick<HaltReport, 'ended' | 'unreached'>> {
-    const { leaseBook, halts } = this.#parts;
-    const report: Pick<HaltReport, 'ended' | 'unreached'> = { ended: [], unreached: [] };
-    const reached: string[] = [];
-    await Promise.all(
-      ids.map(async (agent_id) => {
-        try {
-          const ended = await leaseBook.end(agent_id, { target: 'all', reason: 'halt', caller: caller.name });
-          report.ended.push(...ended.map((ending) => ({ ...ending, stderr: this.#stderrFor(caller, ending) })));
-          reached.push(agent_id);
-        } catch (error) {
-          if (!(error instanceof GatewayError)) throw error;
-          report.unreached.push({ agent_id, leases: leaseBook.of(agent_id).length, error: error.info });
-        }
-      }),
-    );
-    // If this is lost, those hosts only hear of the halt once more.
-    await halts.heardBy(reached).catch(() => {});
-    return report;
   }
 }
 

@@ -24,7 +24,7 @@ import type { Journal } from '../store/journal.ts';
 import { type CallLookup, pendingResult } from './call-lookup.ts';
 import type { Halts } from './checks/halts.ts';
 import { type ParsedCall, parseAttempt } from './checks/parse-call.ts';
-import type { RateLimiter } from './checks/rate-limiter.ts';
+import type { Rates } from './checks/rate-limiter.ts';
 import { type Attempt, type JobLimits, refuseCall } from './checks/refusal.ts';
 import { type Assessment, assess, toolOf } from './checks/tier.ts';
 import type { Forwarder } from './dispatch/forwarder.ts';
@@ -36,7 +36,7 @@ interface Parts {
   fleet: Fleet;
   policies: Policies;
   halts: Halts;
-  rates: RateLimiter;
+  rates: Rates;
   grants: Grants;
   callLookup: CallLookup;
   forwarder: Forwarder;
@@ -144,8 +144,8 @@ export class Gate {
   async foresee(caller: Principal, { tool, agentId, tier, startsNow }: Intent): Promise<unknown> {
     const { rates, policy } = this.#parts;
     const agent = await this.#requireAccess(caller, { tool, agentId });
-    if (tier) this.#requireClearance(caller, { tier, agent: startsNow && agent });
-    if (tool && agent && startsNow) rates.check(caller, agent.id, tool, policy().ratePerMinute);
+    if (tier) await this.#requireClearance(caller, { tier, agent: startsNow && agent });
+    if (tool && agent && startsNow) await rates.check(caller, agent.id, tool, policy().ratePerMinute);
     return agent;
   }
 
@@ -166,8 +166,8 @@ export class Gate {
   }
 
   /** Counts one use of a tool against the caller's rate limit, or refuses it. */
-  takeRate(caller: Principal, agentId: string, tool: string): void {
-    this.#parts.rates.take(caller, agentId, tool, this.#parts.policy().ratePerMinute);
+  async takeRate(caller: Principal, agentId: string, tool: string): Promise<void> {
+    await this.#parts.rates.take(caller, agentId, tool, this.#parts.policy().ratePerMinute);
   }
 
   async #pass(attempt: Attempt, caller: Principal, parsed: ParsedCall): Promise<CallResult> {
@@ -190,9 +190,14 @@ export class Gate {
 
     // 5. A call that needs a second person waits for one, or is covered by a grant.
     const grant = attempt.grant ?? (isGated ? job?.grantFor?.(agentId, request) : undefined);
+    // Its twin may come to another gateway, and get there first.
+    const orTwin = async (error: unknown): Promise<CallResult> => {
+      const isRace = error instanceof GatewayError && error.code === 'CONFLICT';
+      return (isRace && (await callLookup.earlier(caller, parsed))) || Promise.reject(error);
+    };
     if (!grant && isGated) {
       job?.requireMayRequest(tier);
-      return pendingResult(await grants.request(callId, caller, parsed, tier, origin));
+      return grants.request(callId, caller, parsed, tier, origin).then(pendingResult, orTwin);
     }
     const cleared = { policy_hash: hostPolicy.hash, tier: isAllowed ? tier : null };
     const approval = { approval_id: grant?.id, approver: grant && (await grants.cover(grant, cleared.tier, trial)) };
@@ -204,11 +209,7 @@ export class Gate {
     const { idempotencyKey, requestSha256 } = parsed;
     const terms = { haltsAs: { tier, isRepair: assessed.isRepair === true }, isOfWork: Boolean(job ?? grant) };
     const from = { via: origin.via, askId: origin.ask_id, idempotencyKey, requestSha256 };
-    return forwarder.send({ call, agent, ...terms, ...from, requireNotStopped }).catch(async (error) => {
-      // Its twin came to another gateway, and got there first.
-      const twin = error?.code === 'CONFLICT' ? await callLookup.earlier(caller, parsed) : undefined;
-      return twin ?? Promise.reject(error);
-    });
+    return forwarder.send({ call, agent, ...terms, ...from, requireNotStopped }).catch(orTwin);
   }
 
   async #judge(
@@ -233,7 +234,7 @@ export class Gate {
 
     // 4. Nothing has stopped the call, it is within the caller's tier and rate, and its host is connected.
     const assessed = { agent, tier, isRepair, ...terms };
-    this.#requireClearance(caller, assessed);
+    await this.#requireClearance(caller, assessed);
     // The host may have connected only after its allowlist was read.
     if (!host || !hostPolicy) throw offline(agent);
     const isGated = isAllowed && !isDryRun && grants.isNeededFor(tier);
@@ -254,12 +255,13 @@ export class Gate {
     return agent;
   }
 
-  #requireClearance(caller: Principal, call: AssessedCall): void {
+  async #requireClearance(caller: Principal, call: AssessedCall): Promise<void> {
     const { rates, policy } = this.#parts;
     const { agent, tier, countsAs, isForeseen } = call;
     this.#requireNotStopped(call);
     requireTier(caller, tier);
-    if (agent && countsAs) rates[isForeseen ? 'check' : 'take'](caller, agent.id, countsAs, policy().ratePerMinute);
+    if (agent && countsAs)
+      await rates[isForeseen ? 'check' : 'take'](caller, agent.id, countsAs, policy().ratePerMinute);
     if (agent) this.#parts.fleet.require(agent);
   }
 

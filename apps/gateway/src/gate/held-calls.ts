@@ -10,23 +10,33 @@ import {
   messageOf,
   silentEnding,
 } from '@myrmex/protocol';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Tokens } from '../access/tokens.ts';
-import { GatewayError } from '../base/errors.ts';
+import { DatabaseUnreachable, GatewayError } from '../base/errors.ts';
 import type { Fleet } from '../hosts/fleet.ts';
+import type { Topic } from '../peers/frames.ts';
+import type { Membership } from '../peers/membership.ts';
+import type { PeerServer } from '../peers/peer-server.ts';
+import type { Peers } from '../peers/peers.ts';
+import type { Changes } from '../store/changes.ts';
 import { callsOf, type GrantRow, type GrantStore, OPEN_STATES, shownOf } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
 import { type CallLookup, heldResult } from './call-lookup.ts';
-import type { Results } from './dispatch/results.ts';
 import { type ForesightParts, foresightOf } from './foresight.ts';
 import type { FaultTurns } from './grants/fault-turns.ts';
 
 /** Longer than an agent waits between two tries, so that an approval just after a restart is not wasted. */
 const HOST_WAIT_MS = 30_000;
 
+const APPROVED: Topic<undefined> = { name: 'call_approved' };
+
 interface Parts extends ForesightParts {
   callLookup: CallLookup;
-  results: Results;
+  changes: Changes;
+  membership: Membership;
+  peers: Peers;
+  peerServer: PeerServer;
   tokens: Tokens;
   grantStore: GrantStore;
   faultTurns: FaultTurns;
@@ -36,32 +46,67 @@ interface Parts extends ForesightParts {
   now: () => Date;
 }
 
-/** Takes an approved call through the gate again. Its grant is spent before it is sent, so it runs at most once. */
+/**
+ * Takes an approved call through the gate again. Its grant is spent before it is sent, so it runs at most once. Where
+ * gateways share a database only the leader does this, and it finds the approved calls there.
+ */
 export class HeldCalls {
   readonly #parts: Parts;
-  readonly #running = new Set<Promise<void>>();
+  /** By the grant's id. */
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #sweeping = pLimit(1);
+  #isOwner = false;
   #isStopping = false;
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    parts.peerServer.answer(APPROVED, () => this.sweep().then(() => undefined));
   }
 
   release(grant: GrantRow): void {
+    const { membership, peers } = this.#parts;
+    // Should this fail, the leader's next sweep finds the call.
+    if (membership.isShared) (peers.leader?.ask(APPROVED, undefined) ?? this.sweep()).catch(() => {});
+    else this.#start(grant);
+  }
+
+  /** The leader calls it every second where gateways share a database. */
+  async sweep(): Promise<void> {
+    const { grantStore, changes, membership, now } = this.#parts;
+    if (!this.#isOwner || this.#sweeping.pendingCount > 0) return;
+    await this.#sweeping(async () => {
+      const busy = new Set(this.#running.keys());
+      await changes.catchUp();
+      for (const grant of await grantStore.unsent()) {
+        if (this.#isStopping || !membership.isLeading) return;
+        if (busy.has(grant.id)) continue;
+        // The call has no row, so it was never sent. Its id can be claimed only once, whoever else may still try.
+        const open = await grantStore.move(grant.id, ['approved', 'used'], now(), { state: 'approved', uses: 0 });
+        if (open) this.#start(open);
+        else if (grant.state === 'used')
+          await this.#refuse(grant, dropped(grant, 'its approval lapsed during an outage'));
+      }
+    });
+  }
+
+  #start(grant: GrantRow): void {
     const running = this.#send(grant)
-      .catch((error) => this.#refuse(grant, dropped(grant, 'the gateway met an error before it sent the call'), error))
-      .finally(() => this.#running.delete(running));
-    this.#running.add(running);
+      .catch((error) =>
+        error instanceof DatabaseUnreachable
+          ? undefined
+          : this.#refuse(grant, dropped(grant, 'the gateway met an error before it sent the call'), error),
+      )
+      .finally(() => this.#running.delete(grant.id));
+    this.#running.set(grant.id, running);
   }
 
   /** What stands in the way of a held call, or what became of it once approved. None of its output is in this. */
   async standingOf(grant: GrantRow): Promise<Pick<Approval, 'obstacle' | 'outcome'>> {
-    const { callLookup, results } = this.#parts;
     const { call_id, state, approver, refusal_json } = grant;
     if (!call_id) return {};
     if (OPEN_STATES.includes(state) && !refusal_json) return { obstacle: await this.obstacleOf(grant) };
     if (!approver) return {};
-    // Asking for a call in flight would wait for its end.
-    const result = results.isInFlight(call_id) ? undefined : await callLookup.current(call_id);
+    const result = await this.#parts.callLookup.withoutWaiting(call_id);
     if (!result || result.status === 'pending_approval') return { outcome: { status: 'running' } };
     const { status, error } = result;
     return { outcome: { status, error: status === 'denied' || status === 'unreachable' ? error : undefined } };
@@ -81,6 +126,8 @@ export class HeldCalls {
 
   /** At start, deals with the calls that were approved, and not sent before the gateway stopped. */
   async recover(): Promise<void> {
+    this.#isOwner = true;
+    if (this.#parts.membership.isShared) return this.sweep();
     for (const grant of await this.#parts.grantStore.unsent()) {
       if (grant.state === 'approved') this.release(grant);
       else await this.#refuse(grant, dropped(grant, 'the gateway stopped before it sent the call'));
@@ -90,11 +137,11 @@ export class HeldCalls {
   /** Sends nothing more. What is approved and not sent stays so, for the next start. */
   async stop(): Promise<void> {
     this.#isStopping = true;
-    await Promise.all(this.#running);
+    await Promise.all(this.#running.values());
   }
 
   async #send(grant: GrantRow): Promise<void> {
-    const { fleet, faultTurns } = this.#parts;
+    const { fleet, faultTurns, membership } = this.#parts;
     const agentId = callsOf(grant)[0]?.agent_id ?? '';
     const deadline = performance.now() + HOST_WAIT_MS;
     while (!fleet.get(agentId) && !this.#isStopping && performance.now() < deadline) await sleep(100);
@@ -103,6 +150,8 @@ export class HeldCalls {
       if (isFault) await this.#awaitTurn(grant);
       if (this.#isStopping) return;
       const result = await this.#call(grant);
+      // Neither is a refusal of the call, so it is left to the next sweep.
+      if (membership.isShared && ['STORE_UNWRITABLE', 'CONFLICT'].includes(result.error?.code ?? '')) return;
       if (result.status === 'denied' || result.status === 'unreachable') await this.#refuse(grant, result);
     } finally {
       faultTurns.release(leaseIdOfGrant(grant));

@@ -37,18 +37,42 @@ export class LeaseBook extends EventEmitter<{ heard: [agentId: string, leases: L
   readonly #hosts = new Map<string, { leases: Lease[]; heardAt: number }>();
   readonly #liveTrials = new Set<string>();
   readonly #orphansBeingEnded = new Set<string>();
+  /** The hosts whose last report the database did not take. */
+  readonly #unstored = new Set<string>();
+  /** While the table is being read, the hosts of which something has been heard since. */
+  #heardMeanwhile: Set<string> | undefined;
 
   constructor(parts: Parts) {
     super();
     this.#parts = parts;
   }
 
+  /**
+   * Takes from the table what is known of the hosts that are not connected. Where gateways share it, call this every few
+   * seconds: a host may have reported to another gateway while the link to that one was down, and then have left.
+   */
   async load(): Promise<void> {
-    for (const { agent_id, leases_json, time } of await this.#parts.db
-      .selectFrom('host_leases')
-      .selectAll()
-      .execute()) {
-      this.#hosts.set(agent_id, { leases: Leases.parse(JSON.parse(leases_json)), heardAt: Date.parse(time) });
+    const { db, fleet } = this.#parts;
+    if (this.#heardMeanwhile) return;
+    const fresh = new Set<string>();
+    this.#heardMeanwhile = fresh;
+    try {
+      for (const id of [...this.#unstored]) {
+        this.#unstored.delete(id);
+        if (fleet.own(id) || !fleet.get(id)) await this.#store(id, this.of(id));
+      }
+      const rows = await db.selectFrom('host_leases').selectAll().execute();
+      const isAway = (id: string): boolean => !fleet.get(id) && !fresh.has(id) && !this.#unstored.has(id);
+      for (const id of this.hostsWithLeases().filter(isAway)) this.#hosts.delete(id);
+      for (const { agent_id, leases_json, time } of rows) {
+        if (isAway(agent_id))
+          this.#hosts.set(agent_id, { leases: Leases.parse(JSON.parse(leases_json)), heardAt: Date.parse(time) });
+        // A gateway that the host has left may have stored its last report late.
+        else if (fleet.own(agent_id) && !fresh.has(agent_id) && !this.#hosts.has(agent_id))
+          await this.#store(agent_id, []);
+      }
+    } finally {
+      this.#heardMeanwhile = undefined;
     }
   }
 
@@ -94,6 +118,7 @@ export class LeaseBook extends EventEmitter<{ heard: [agentId: string, leases: L
 
   /** For what another gateway has heard, and has stored. */
   heardSecondHand(agentId: string, leases: Lease[]): void {
+    this.#heardMeanwhile?.add(agentId);
     if (leases.length === 0) this.#hosts.delete(agentId);
     else this.#hosts.set(agentId, { leases, heardAt: this.#parts.now().getTime() });
     this.#endOrphans(agentId);
@@ -132,7 +157,11 @@ export class LeaseBook extends EventEmitter<{ heard: [agentId: string, leases: L
 
   /** Only the gateway that leads knows which trials are running. */
   #endOrphans(agentId: string): void {
-    if (!this.#parts.membership.isLeading) return;
+    if (this.#parts.membership.isLeading) this.endTrialsOn(agentId);
+  }
+
+  /** Aborts the host's leases of every trial that this gateway is not running. */
+  endTrialsOn(agentId: string): void {
     const known = this.of(agentId);
     for (const { state, context, online } of known) {
       if (!online || state !== 'open' || !context || this.#liveTrials.has(context.trial)) continue;
@@ -154,9 +183,14 @@ export class LeaseBook extends EventEmitter<{ heard: [agentId: string, leases: L
     const { db, now } = this.#parts;
     const known = { leases_json: JSON.stringify(leases), time: now().toISOString() };
     const upsert = db.insertInto('host_leases').values({ agent_id, ...known });
-    await (leases.length === 0
-      ? db.deleteFrom('host_leases').where('agent_id', '=', agent_id).execute()
-      : upsert.onConflict((conflict) => conflict.column('agent_id').doUpdateSet(known)).execute());
+    try {
+      await (leases.length === 0
+        ? db.deleteFrom('host_leases').where('agent_id', '=', agent_id).execute()
+        : upsert.onConflict((conflict) => conflict.column('agent_id').doUpdateSet(known)).execute());
+    } catch (error) {
+      this.#unstored.add(agent_id);
+      throw error;
+    }
   }
 }
 

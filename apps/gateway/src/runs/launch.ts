@@ -77,7 +77,7 @@ export async function admitPlan(
   const standing = await planGrants.spendStandingGrant(caller, { ...plan, calls: asked });
   const calls = [...(standing ? [] : asked), ...plan.calls];
   const grant = await planGrants.forRun(caller, { ...plan, calls }, uses, { mayAsk });
-  if (!grant) for (const id of ids) gate.takeRate(caller, id, 'run_command');
+  if (!grant) for (const id of ids) await gate.takeRate(caller, id, 'run_command');
   return { grant, standing };
 }
 

@@ -212,4 +212,12 @@ export const MIGRATIONS: Record<string, Migration> = {
     `create table if not exists log_ends (
       gateway_id text primary key, seq bigint not null, hash text not null, head text, pruned_by text)`,
   ),
+  '0020-shared-gate': statements(
+    'create table if not exists halt_orders (id text primary key)',
+    `create table if not exists rate_slots (
+      key text not null, slot integer not null, taken_ms bigint not null, primary key (key, slot))`,
+    'create table if not exists login_codes (code_sha256 text primary key, token_id text not null, expires_at text not null)',
+    'create table if not exists shared_config (name text primary key, revision bigint not null, sealed text not null)',
+  ),
+  '0021-orders-of-owed-halts': newColumns('owed_halts', { order_id: "text not null default ''" }),
 };

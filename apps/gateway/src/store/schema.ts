@@ -213,7 +213,13 @@ export interface Schema extends AlertTables, ScheduleTables {
     time: string;
     reason: string | null;
   };
-  owed_halts: { agent_id: string; halted_by: string };
+  owed_halts: { agent_id: string; halted_by: string; order_id: string };
+  halt_orders: { id: string };
+  // These three have rows only in PostgreSQL.
+  rate_slots: { key: string; slot: number; taken_ms: number };
+  login_codes: { code_sha256: string; token_id: string; expires_at: string };
+  /** The config in force, and what each gateway last published of its file. */
+  shared_config: { name: string; revision: number; sealed: string };
   host_leases: { agent_id: string; leases_json: string; time: string };
   heads: { first_key: string; seq: number; line: string };
   alarms: { agent_id: string; kind: string; subject: string; message: string; time: string };

@@ -65,6 +65,10 @@ export const HaltReport = z.object({
   unreached: z
     .array(z.object({ agent_id: z.string(), leases: z.int().describe('As last known.'), error: ErrorInfo }))
     .describe('These get the halt when they return.'),
+  unstored: z
+    .object({ unaware_gateways: z.array(z.string()).describe('These did not confirm it, and may still run calls.') })
+    .optional()
+    .describe('Set where the database could not take the halt yet. It is stored as soon as it can be.'),
 });
 export type HaltReport = z.infer<typeof HaltReport>;
 

@@ -68,7 +68,8 @@ function titleOf({ halts, ended }: HaltReport): string {
   return ended.every(({ ok }) => ok) ? 'Halted' : 'Halted, but not every fault was undone';
 }
 
-function HaltOutcome({ report: { ended, stopped_campaigns, unreached } }: { report: HaltReport }): JSX.Element {
+function HaltOutcome({ report }: { report: HaltReport }): JSX.Element {
+  const { ended, stopped_campaigns, unreached, unstored } = report;
   const failed = ended.filter(({ ok }) => !ok);
   return (
     <>
@@ -81,6 +82,12 @@ function HaltOutcome({ report: { ended, stopped_campaigns, unreached } }: { repo
           <Captioned label="stderr">{stderr}</Captioned>
         </Notice>
       ))}
+      {unstored && (
+        <Notice tone="warn" title="The database is out of reach">
+          The halt is stored as soon as it is back.
+          {unstored.unaware_gateways.map((id) => ` Gateway ${id} did not confirm it, and may still run calls.`)}
+        </Notice>
+      )}
       {unreached.length > 0 && (
         <Notice tone="warn" title={`${count(unreached.length, 'host')} did not answer`}>
           Each gets the halt when it returns, and ends its own leases meanwhile:{' '}

@@ -15,7 +15,7 @@ import type { SessionCookie } from '../../access/session-cookie.ts';
 import type { Sessions } from '../../access/sessions.ts';
 import { callerOf } from '../http/permission.ts';
 import { type OwnPageParts, requireOwnPage } from '../http/provenance.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { evenWithoutDatabase, type Routes, route } from '../http/route-plugin.ts';
 
 export const sessionRoutes: Routes<OwnPageParts & { sessions: Sessions; sessionCookie: SessionCookie }> = async (
   app,
@@ -56,9 +56,14 @@ export const sessionRoutes: Routes<OwnPageParts & { sessions: Sessions; sessionC
     },
   );
 
-  app.get('/api/session', route(ANY_PERSON, 'Who is logged in', { response: Session }), async (request) => ({
-    caller: callerOf(request),
-  }));
+  // The page asks this before it shows its halt button.
+  app.get(
+    '/api/session',
+    evenWithoutDatabase(route(ANY_PERSON, 'Who is logged in', { response: Session })),
+    async (request) => ({
+      caller: callerOf(request),
+    }),
+  );
 
   app.post(
     '/api/session/end',

@@ -4,9 +4,11 @@ import { type NeededRole, requireRole, requireUnscoped } from '../../access/righ
 import type { SessionCookie } from '../../access/session-cookie.ts';
 import type { Sessions } from '../../access/sessions.ts';
 import type { Strangers } from '../../access/strangers.ts';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Source, Tokens } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
+import type { Mirrors } from '../../peers/mirrors.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
+import type { Changes } from '../../store/changes.ts';
 import { type OwnPageParts, requireOwnPage } from './provenance.ts';
 
 /**
@@ -24,6 +26,8 @@ export interface CredentialParts extends OwnPageParts {
 declare module 'fastify' {
   interface FastifyContextConfig {
     permission?: Permission;
+    /** See `evenWithoutDatabase`. */
+    endsFaults?: true;
   }
   interface FastifyRequest {
     caller: Principal | undefined;
@@ -35,7 +39,7 @@ declare module 'fastify' {
 /** A route that declares no permission stops the gateway from starting. */
 export function enforcePermissions(
   app: FastifyInstance,
-  parts: CredentialParts & { strangers: Strangers; jobs: JobBoard },
+  parts: CredentialParts & { strangers: Strangers; jobs: JobBoard; changes: Changes; mirrors: Mirrors },
 ): void {
   app.decorateRequest('caller', undefined);
   app.decorateRequest('via', 'rest');
@@ -48,8 +52,8 @@ export function enforcePermissions(
   });
 
   app.addHook('onRequest', async (request) => {
-    const { permission } = request.routeOptions.config;
-    const { strangers } = parts;
+    const { permission, endsFaults } = request.routeOptions.config;
+    const { strangers, changes, mirrors } = parts;
     if (permission === 'job') {
       parts.jobs.authenticate(bearerOf(request));
       strangers.trust(request.socket);
@@ -59,9 +63,15 @@ export function enforcePermissions(
       strangers.trust(request.socket);
     }
     if (typeof permission !== 'object') return;
-    const { via, authenticate } = credentialOf(request, parts);
-    request.via = via;
-    request.caller = await authenticate();
+    const authenticate = async (source?: Source): Promise<Principal> => {
+      if (source !== 'mirror') await changes.catchUp();
+      const credential = credentialOf(request, parts);
+      request.via = credential.via;
+      return credential.authenticate(source);
+    };
+    request.caller = await (endsFaults
+      ? mirrors.orLastKnown(authenticate, () => authenticate('mirror'))
+      : authenticate());
     strangers.trust(request.socket);
     requireRole(request.caller, permission.role, permission.or);
     if (permission.unscoped) requireUnscoped(request.caller);
@@ -81,7 +91,7 @@ async function hasCredential(request: FastifyRequest, parts: CredentialParts): P
 export interface Credential {
   via: 'rest' | 'dashboard';
   /** Gives the rights at that moment. */
-  authenticate(): Promise<Principal>;
+  authenticate(source?: Source): Promise<Principal>;
 }
 
 /** A token outranks the cookie. Throws if the cookie came with a request that another page may have made. */
@@ -89,10 +99,13 @@ export function credentialOf(request: FastifyRequest, parts: CredentialParts): C
   const { tokens, sessions, sessionCookie } = parts;
   const bearer = bearerOf(request);
   const secret = !bearer && takesCookie(request) && sessionCookie.secretIn(request.headers.cookie);
-  if (!secret) return { via: 'rest', authenticate: () => tokens.authenticate(bearer) };
+  if (!secret) return { via: 'rest', authenticate: (source) => tokens.authenticate(bearer, source) };
   requireOwnPage(request.headers, parts);
   const isWhole = sessionCookie.hasPageKey(secret, request.headers);
-  return { via: 'dashboard', authenticate: () => (isWhole ? sessions.authenticate(secret) : refuseBareCookie()) };
+  return {
+    via: 'dashboard',
+    authenticate: (source) => (isWhole ? sessions.authenticate(secret, source) : refuseBareCookie()),
+  };
 }
 
 async function refuseBareCookie(): Promise<never> {

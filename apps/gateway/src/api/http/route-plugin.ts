@@ -31,6 +31,11 @@ export function route<Given extends Schemas>(
   return { config: { permission: isRole(who) ? { role: who } : who }, schema };
 }
 
+/** For a route that people need to end faults. If the database is out of reach, the rights last read from it count. */
+export function evenWithoutDatabase<Options extends { config: object }>(options: Options): Options {
+  return { ...options, config: { ...options.config, endsFaults: true } };
+}
+
 function isRole(who: Role | Permission): who is Role {
   return ROLES.some((role) => role === who);
 }

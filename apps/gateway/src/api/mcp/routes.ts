@@ -4,13 +4,17 @@ import { ANY_PERSON, requireRole } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { type Origin, refuseCall } from '../../gate/checks/refusal.ts';
+import type { Changes } from '../../store/changes.ts';
 import { bearerOf } from '../http/permission.ts';
 import { checkProvenance, type OwnPageParts } from '../http/provenance.ts';
 import type { Routes } from '../http/route-plugin.ts';
 import { gateRequestOf, type McpParts, toolCallIn } from './tool-call.ts';
 
-export const mcpRoutes: Routes<McpParts & OwnPageParts> = async (app, parts) => {
-  app.addHook('onRequest', async ({ headers }) => checkProvenance(headers, parts.setup, parts.policy()));
+export const mcpRoutes: Routes<McpParts & OwnPageParts & { changes: Changes }> = async (app, parts) => {
+  app.addHook('onRequest', async ({ headers }) => {
+    await parts.changes.catchUp();
+    checkProvenance(headers, parts.setup, parts.policy());
+  });
 
   // People often end the address with a slash. A redirect would not do, since a client need not follow one.
   for (const url of ['/mcp', '/mcp/']) {

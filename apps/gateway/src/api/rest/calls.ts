@@ -1,9 +1,11 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { CallRequest, CallResult, CallResultQuery, ErrorBody, Foresight, Id, ToolList } from '@myrmex/protocol';
 import * as z from 'zod';
 import { ANY_PERSON, requireTool } from '../../access/rights.ts';
 import { httpStatusOf } from '../../base/errors.ts';
 import { type ForesightParts, foresightOf } from '../../gate/foresight.ts';
 import { listTools } from '../../hosts/tool-list.ts';
+import type { Changes } from '../../store/changes.ts';
 import { withStatus } from '../http/failures.ts';
 import { type CredentialParts, callerOf, credentialOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
@@ -12,7 +14,10 @@ import { CALL_TOOLS, type ToolParts } from '../tools/registry.ts';
 
 const Refusal = z.union([CallResult, ErrorBody]);
 
-export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts> = async (app, parts) => {
+export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts & { changes: Changes }> = async (
+  app,
+  parts,
+) => {
   const { gate, policy } = parts;
 
   app.post(
@@ -29,8 +34,9 @@ export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts> = 
     },
     async (request, reply) => {
       const { via, authenticate } = credentialOf(request, parts);
-      const [body, origin] = [request.body, { via, address: request.ip }];
+      const [body, origin] = [withKeyOf(request.headers, request.body), { via, address: request.ip }];
       const own = CALL_TOOLS.find(({ name }) => name === body?.name);
+      if (own) await parts.changes.catchUp();
       const result = await (own
         ? own.answer(parts, { authenticate, body, origin })
         : gate.call(authenticate, { body, origin }));
@@ -71,6 +77,14 @@ export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts> = 
     },
   );
 };
+
+/** The standard puts the header's key in quotes, and most senders do not. The body's key outranks it. */
+function withKeyOf(headers: IncomingHttpHeaders, body: CallRequest): CallRequest {
+  const header = headers['idempotency-key'];
+  if (typeof header !== 'string' || typeof body !== 'object' || body === null) return body;
+  const quoted = /^"(.*)"$/.exec(header)?.[1]?.replace(/\\(["\\])/g, '$1');
+  return { idempotency_key: quoted ?? header, ...body };
+}
 
 /** A call that may have run is never a 4xx or 5xx, which clients and proxies take as leave to retry. */
 function httpStatusFor({ status, error }: CallResult): number {

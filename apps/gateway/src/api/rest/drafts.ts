@@ -9,7 +9,7 @@ import { type Routes, route } from '../http/route-plugin.ts';
 export const draftRoutes: Routes<{ sources: Sources; gate: Gate }> = async (app, { sources, gate }) => {
   app.addHook('preHandler', async (request) => {
     requireTool(callerOf(request), 'run_command');
-    gate.takeRate(callerOf(request), 'gateway', 'run_command');
+    await gate.takeRate(callerOf(request), 'gateway', 'run_command');
   });
 
   app.post(

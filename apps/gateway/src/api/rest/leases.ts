@@ -11,12 +11,14 @@ import {
 import { ANY_PERSON, requireTier, requireTool } from '../../access/rights.ts';
 import type { FaultControls } from '../../gate/fault-controls.ts';
 import { callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { evenWithoutDatabase, type Routes, route } from '../http/route-plugin.ts';
 
 export const leaseRoutes: Routes<{ faultControls: FaultControls }> = async (app, { faultControls }) => {
   app.get(
     '/api/leases',
-    route(ANY_PERSON, 'List the leases of the hosts in scope', { querystring: LeaseQuery, response: LeaseList }),
+    evenWithoutDatabase(
+      route(ANY_PERSON, 'List the leases of the hosts in scope', { querystring: LeaseQuery, response: LeaseList }),
+    ),
     async (request) => {
       requireTool(callerOf(request), 'run_command');
       return { leases: await faultControls.leases(callerOf(request), request.query.agent) };
@@ -25,7 +27,7 @@ export const leaseRoutes: Routes<{ faultControls: FaultControls }> = async (app,
 
   app.post(
     '/api/leases/release',
-    route('operator', 'End a lease', { body: ReleaseRequest, response: HostLeaseEnding }),
+    evenWithoutDatabase(route('operator', 'End a lease', { body: ReleaseRequest, response: HostLeaseEnding })),
     (request) => {
       requireTool(callerOf(request), 'run_command');
       requireTier(callerOf(request), 'write');
@@ -35,10 +37,12 @@ export const leaseRoutes: Routes<{ faultControls: FaultControls }> = async (app,
 
   app.post(
     '/api/halt',
-    route('operator', 'Abort leases, stop runs, and refuse faults or all but reads', {
-      body: HaltRequest.nullish(),
-      response: HaltReport,
-    }),
+    evenWithoutDatabase(
+      route('operator', 'Abort leases, stop runs, and refuse faults or all but reads', {
+        body: HaltRequest.nullish(),
+        response: HaltReport,
+      }),
+    ),
     (request) => faultControls.halt(callerOf(request), request.body ?? {}),
   );
 

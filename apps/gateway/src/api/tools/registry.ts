@@ -58,7 +58,7 @@ export const GATEWAY_TOOLS: readonly (GatewayTool<ToolParts> | CallTool<ToolPart
     input: HostQuery,
     mcpResult: (result) => (result.data ? dataResult(result.data) : callResult(result)),
     async run({ parts, caller, callId }: CallContext<AgentListParts & { gate: Gate }>, query) {
-      parts.gate.takeRate(caller, GATEWAY, 'list_agents');
+      await parts.gate.takeRate(caller, GATEWAY, 'list_agents');
       const page = await listAgents(parts, caller, query);
       const online = page.agents.filter(({ state }) => state === 'online').map(({ id }) => id);
       const more = page.next === null ? [] : [`There are more hosts; pass "after": "${page.next}".`];

@@ -127,7 +127,9 @@ export class Asks implements JobQueue {
     const agents = await chooseHosts(this.#parts.agents, caller, request.agents);
     const hosts = await describeHosts(this.#parts, caller, agents);
     this.#requireRoomFor(tokenId);
-    gate.takeRate(caller, 'gateway', tool);
+    await gate.takeRate(caller, 'gateway', tool);
+    // Another ask may have taken the room while this one was counted.
+    this.#requireRoomFor(tokenId);
 
     const steps = tool === 'ask_gemma' ? stepsFor(agents.length) : 0;
     const bounds = { steps, tokens: LIMITS.ask_tokens, seconds: LIMITS.ask_seconds };

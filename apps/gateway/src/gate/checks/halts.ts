@@ -1,18 +1,20 @@
-import { type Halt, messageOf, type Tier } from '@myrmex/protocol';
-import type { Logger } from 'pino';
+import type { Halt, Tier } from '@myrmex/protocol';
+import pLimit from 'p-limit';
 import { isSamePerson } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
-import type { LeaseBook } from '../../hosts/lease-book.ts';
+import type { AgentStore } from '../../store/agents.ts';
+import type { Changes } from '../../store/changes.ts';
 import type { Database } from '../../store/database.ts';
-
-/** Stands for the whole fleet in the table. No agent can have this id. */
-const FLEET = '*';
-const ROWS_PER_INSERT = 1000;
+import { FLEET, type HaltOrder, type HaltRow, HaltStore, type OwedHalt } from '../../store/halts.ts';
+import type { Journal } from '../../store/journal.ts';
+import type { UnstoredHalts } from '../../store/unstored-halts.ts';
 
 interface Parts {
   db: Database;
-  leaseBook: LeaseBook;
-  logger: Logger;
+  agents: AgentStore;
+  changes: Changes;
+  unstoredHalts: UnstoredHalts;
+  journal: Journal;
 }
 
 /** A person has at most one of each kind on a host, and on the fleet. */
@@ -21,25 +23,35 @@ export interface HeldHalt extends Halt {
   isHostNamed: boolean;
 }
 
-/** The halts in force, and the hosts that have yet to hear of one. Mirrored in memory, so that a check cannot race. */
+/** Agent, or the fleet → its halts. */
+type HaltsByHost = Map<string, HeldHalt[]>;
+
+/** The halts in force, whether or not they are stored yet. They are mirrored in memory, so that a check cannot race. */
 export class Halts {
   readonly #parts: Parts;
-  /** Agent, or the fleet → its halts. */
-  readonly #inForce = new Map<string, HeldHalt[]>();
-  /** Agent → who halted. It outlasts the halt, since the leases from before it must still end. */
-  readonly #owed = new Map<string, string>();
+  readonly #unstored = new Map<string, HaltOrder>();
+  readonly #storing = new Map<string, Promise<void>>();
+  readonly #reading = pLimit(1);
+  readonly #listeners: ((owed: OwedHalt[]) => void)[] = [];
+  #inForce: HaltsByHost = new Map();
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    parts.changes.follow('halts', () => this.#read());
   }
 
   async load(): Promise<void> {
-    const { db } = this.#parts;
-    const rows = await db.selectFrom('halts_in_force').selectAll().orderBy('time').execute();
-    for (const { agent_id, halted_by: by, host_named, ...terms } of rows)
-      this.#hold({ agent_id: agent_id === FLEET ? null : agent_id, by, isHostNamed: host_named === 1, ...terms });
-    for (const { agent_id, halted_by } of await db.selectFrom('owed_halts').selectAll().execute())
-      this.#owed.set(agent_id, halted_by);
+    for (const order of this.#parts.unstoredHalts.read()) this.hold(order);
+    await this.#read();
+  }
+
+  /** After each reading of the store, the listener is given the hosts that have yet to hear of a halt. */
+  afterReading(listener: (owed: OwedHalt[]) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  get unstored(): HaltOrder[] {
+    return [...this.#unstored.values()];
   }
 
   all(): HeldHalt[] {
@@ -48,7 +60,7 @@ export class Halts {
 
   /** The strictest halt that holds this host. */
   on(agentId: string): Halt | undefined {
-    const halts = [...this.#of(null), ...this.#of(agentId)];
+    const halts = [...(this.#inForce.get(FLEET) ?? []), ...(this.#inForce.get(agentId) ?? [])];
     return halts.find(({ kind }) => kind === 'all') ?? halts[0];
   }
 
@@ -59,84 +71,94 @@ export class Halts {
     throw haltedError(halt);
   }
 
-  /** The halts are in force at once, before they are stored. */
-  async impose(halts: readonly HeldHalt[], agentIds: readonly string[], by: string): Promise<void> {
-    const rows = halts
-      .map((halt) => this.#hold(halt))
-      .map((held) => ({
-        agent_id: held.agent_id ?? FLEET,
-        halted_by: held.by,
-        kind: held.kind,
-        host_named: held.isHostNamed ? (1 as const) : (0 as const),
-        time: held.time,
-        reason: held.reason,
-      }));
-    for (const id of agentIds) this.#owed.set(id, by);
-    const owed = agentIds.map((agent_id) => ({ agent_id, halted_by: by }));
-    await this.#parts.db.transaction().execute(async (trx) => {
-      for (const some of batches(rows))
-        await trx
-          .insertInto('halts_in_force')
-          .values(some)
-          .onConflict((on) =>
-            on.columns(['agent_id', 'halted_by', 'kind']).doUpdateSet(({ ref }) => ({
-              host_named: ref('excluded.host_named'),
-              time: ref('excluded.time'),
-              reason: ref('excluded.reason'),
-            })),
-          )
-          .execute();
-      for (const some of batches(owed))
-        await trx
-          .insertInto('owed_halts')
-          .values(some)
-          .onConflict((on) => on.doNothing())
-          .execute();
-    });
+  /** Puts the order in force at this gateway, until a reading finds it stored. */
+  hold(order: HaltOrder): void {
+    this.#unstored.set(order.id, order);
+    for (const halt of haltsOf(order)) add(this.#inForce, halt);
+  }
+
+  /** It does nothing to an order that any gateway has stored before. */
+  store(order: HaltOrder): Promise<void> {
+    const storing = this.#storing.get(order.id) ?? this.#store(order).finally(() => this.#storing.delete(order.id));
+    this.#storing.set(order.id, storing);
+    return storing;
+  }
+
+  async storeAll(): Promise<void> {
+    for (const order of this.unstored) await this.store(order);
   }
 
   /** A halt that is imposed anew while it is being lifted stays in force. */
-  async lift(halt: HeldHalt): Promise<void> {
-    if (!this.#of(halt.agent_id).includes(halt)) return;
-    await this.#parts.db
-      .deleteFrom('halts_in_force')
-      .where('agent_id', '=', halt.agent_id ?? FLEET)
-      .where('halted_by', '=', halt.by)
-      .where('kind', '=', halt.kind)
-      .execute();
-    const others = this.#of(halt.agent_id).filter((each) => each !== halt);
-    this.#inForce.set(halt.agent_id ?? FLEET, others);
+  async lift(halts: readonly HeldHalt[]): Promise<void> {
+    const { db, changes } = this.#parts;
+    await db.transaction().execute(async (trx) => {
+      await changes.announce(trx, 'halts');
+      for (const halt of halts) await new HaltStore(trx).lift(rowOf(halt));
+    });
+    await this.#read();
   }
 
-  async heardBy(agentIds: readonly string[]): Promise<void> {
-    for (const id of agentIds) this.#owed.delete(id);
-    for (const some of batches(agentIds))
-      await this.#parts.db.deleteFrom('owed_halts').where('agent_id', 'in', some).execute();
+  async #store(given: HaltOrder): Promise<void> {
+    const { db, agents, changes, journal } = this.#parts;
+    const order = given.scope ? { ...given, agent_ids: await agents.activeIds(given.scope) } : given;
+    const isNew = await db.transaction().execute(async (trx) => {
+      // This comes first, since its lock makes the gateways take turns.
+      await changes.announce(trx, 'halts');
+      const store = new HaltStore(trx);
+      if (!(await store.claim(order))) return false;
+      const present = byHost(await store.inForce());
+      await store.put(haltsOf(order).map((halt) => rowOf(add(present, halt))));
+      await store.owe(order);
+      return true;
+    });
+    if (isNew && order.scope && order.target === 'scope') {
+      const [{ by: caller, kind, reason }, logged] = [order, new Set(given.agent_ids)];
+      for (const agent_id of order.agent_ids.filter((id) => !logged.has(id)))
+        void journal.after('halt.imposed', { caller, agent_id, kind, reason: reason ?? undefined });
+    }
+    await this.#read();
   }
 
-  /** Call as soon as a host connects, ahead of any call. */
-  deliverOwed(agentId: string): void {
-    const caller = this.#owed.get(agentId);
-    if (caller === undefined) return;
-    void this.#parts.leaseBook
-      .end(agentId, { target: 'all', reason: 'halt', caller })
-      .then(() => this.heardBy([agentId]))
-      .catch((error) => this.#parts.logger.warn(`could not pass the halt on: ${messageOf(error)}`));
+  /** An order is let go only if it was stored before the halts were read, so none falls between the two. */
+  #read(): Promise<void> {
+    return this.#reading(async () => {
+      const store = new HaltStore(this.#parts.db);
+      const stored = await store.storedAmong([...this.#unstored.keys()]);
+      const rows = await store.inForce();
+      const owed = await store.owed();
+      for (const id of stored) this.#unstored.delete(id);
+      this.#inForce = byHost(rows);
+      for (const order of this.unstored) this.hold(order);
+      for (const listener of this.#listeners) listener(owed);
+      for (const id of stored) this.#parts.unstoredHalts.drop(id);
+    });
   }
+}
 
-  #of(agentId: string | null): HeldHalt[] {
-    return this.#inForce.get(agentId ?? FLEET) ?? [];
-  }
+export function haltsOf({ kind, by, time, reason, target, agent_ids }: HaltOrder): HeldHalt[] {
+  const terms = { isHostNamed: target === 'host', kind, by, time, reason };
+  return (target === 'fleet' ? [null] : agent_ids).map((agent_id) => ({ agent_id, ...terms }));
+}
 
-  /** Takes the place of its twin. One that named its host keeps its terms, so that no wider clearing takes it along. */
-  #hold(halt: HeldHalt): HeldHalt {
-    const present = this.#of(halt.agent_id);
-    const twin = present.find((each) => isSameHalt(each, halt));
-    const terms = twin?.isHostNamed && !halt.isHostNamed ? twin : halt;
-    const held = { ...terms, by: twin?.by ?? halt.by };
-    this.#inForce.set(halt.agent_id ?? FLEET, [...present.filter((each) => each !== twin), held]);
-    return held;
-  }
+/** Takes the place of its twin. One that named its host keeps its terms, so that no wider clearing takes it along. */
+function add(halts: HaltsByHost, halt: HeldHalt): HeldHalt {
+  const present = halts.get(halt.agent_id ?? FLEET) ?? [];
+  const twin = present.find((each) => isSameHalt(each, halt));
+  const terms = twin?.isHostNamed && !halt.isHostNamed ? twin : halt;
+  const held = { ...terms, by: twin?.by ?? halt.by };
+  halts.set(halt.agent_id ?? FLEET, [...present.filter((each) => each !== twin), held]);
+  return held;
+}
+
+function byHost(rows: readonly HaltRow[]): HaltsByHost {
+  const halts: HaltsByHost = new Map();
+  for (const { agent_id, halted_by: by, host_named, ...terms } of rows)
+    add(halts, { agent_id: agent_id === FLEET ? null : agent_id, by, isHostNamed: host_named === 1, ...terms });
+  return halts;
+}
+
+function rowOf({ agent_id, by, isHostNamed, kind, time, reason }: HeldHalt): HaltRow {
+  return { agent_id: agent_id ?? FLEET, halted_by: by, host_named: isHostNamed ? 1 : 0, kind, time, reason };
 }
 
 /** True for two halts of one kind by one person, whatever their hosts. */
@@ -152,11 +174,4 @@ export function haltedError({ agent_id, kind, by, time, reason }: Halt): Gateway
       : 'calls of tier read';
   const cause = `${by} halted ${what} at ${time}${reason ? ` (${reason})` : ''}`;
   return new GatewayError('HALTED', `${cause}; only ${left} run until "myrmex halt --clear"`);
-}
-
-function batches<T>(items: readonly T[]): T[][] {
-  const count = Math.ceil(items.length / ROWS_PER_INSERT);
-  return Array.from({ length: count }, (_, index) =>
-    items.slice(index * ROWS_PER_INSERT, (index + 1) * ROWS_PER_INSERT),
-  );
 }

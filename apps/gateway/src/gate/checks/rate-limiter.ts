@@ -1,9 +1,15 @@
 import { GatewayError } from '../../base/errors.ts';
 
-const WINDOW_MS = 60_000;
+export const WINDOW_MS = 60_000;
+
+/** A limit of 0 is no limit. Both methods refuse a call past the limit, and only `take` counts. */
+export interface Rates {
+  take(caller: { token_id: string }, agentId: string, tool: string, perMinute: number): void | Promise<void>;
+  check(caller: { token_id: string }, agentId: string, tool: string, perMinute: number): void | Promise<void>;
+}
 
 /** Counts calls over the last minute. A refused call is not counted, so a caller who keeps trying gets through again. */
-export class RateLimiter {
+export class RateLimiter implements Rates {
   readonly #monotonicMs: () => number;
   /** The times of each key's calls. Keys are in the order of their last use, so idle ones are at the front. */
   readonly #times = new Map<string, number[]>();
@@ -12,12 +18,10 @@ export class RateLimiter {
     this.#monotonicMs = monotonicMs;
   }
 
-  /** A limit of 0 is no limit. */
   take(caller: { token_id: string }, agentId: string, tool: string, perMinute: number): void {
     this.#admit(caller, agentId, tool, perMinute, true);
   }
 
-  /** Refuses as `take` would, and counts nothing. */
   check(caller: { token_id: string }, agentId: string, tool: string, perMinute: number): void {
     this.#admit(caller, agentId, tool, perMinute, false);
   }
@@ -35,14 +39,15 @@ export class RateLimiter {
     const times = this.#times.get(key) ?? [];
     times.splice(0, times.findIndex(isRecent));
     const blocking = times.at(-perMinute);
-    if (blocking !== undefined) {
-      const seconds = Math.ceil((blocking + WINDOW_MS - now) / 1000);
-      const message = `this token may use this tool on this host ${perMinute} times a minute; try again in ${seconds} s`;
-      throw new GatewayError('RATE_LIMITED', message);
-    }
+    if (blocking !== undefined) throw rateLimited(perMinute, blocking + WINDOW_MS - now);
     if (!counts) return;
     times.push(now);
     this.#times.delete(key);
     this.#times.set(key, times);
   }
+}
+
+export function rateLimited(perMinute: number, waitMs: number): GatewayError {
+  const limit = `this token may use this tool on this host ${perMinute} times a minute`;
+  return new GatewayError('RATE_LIMITED', `${limit}; try again in ${Math.ceil(waitMs / 1000)} s`);
 }

@@ -9,11 +9,13 @@ import {
   type Tier,
   tierExceeds,
 } from '@myrmex/protocol';
+import { sql } from 'kysely';
 import { isSamePerson, type Tokens } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
-import { callsOf, type GrantRow, type GrantStore, newGrant, OPEN_STATES, shownOf } from '../../store/grants.ts';
+import type { Database } from '../../store/database.ts';
+import { callsOf, type GrantRow, GrantStore, newGrant, OPEN_STATES, shownOf } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { ParsedCall } from '../checks/parse-call.ts';
 import type { Origin, TrialStep } from '../checks/refusal.ts';
@@ -21,6 +23,8 @@ import { needsApproval } from '../checks/tier.ts';
 import type { FaultTurns } from './fault-turns.ts';
 
 interface Parts {
+  db: Database;
+  membership: { isShared: boolean };
   grantStore: GrantStore;
   faultTurns: FaultTurns;
   tokens: Tokens;
@@ -42,13 +46,32 @@ export class Grants {
     return needsApproval(tier, this.#parts.policy());
   }
 
-  /** Asks for a grant of one, for exactly this call. One person's requests queue, so that each shows those before it. */
+  /**
+   * Asks for a grant of one, for exactly this call. One person's requests queue, so that each shows those before it.
+   * CONFLICT means that its key was used at another gateway after the gate had looked.
+   */
   request(callId: string, caller: Principal, parsed: ParsedCall, tier: Tier, from: Origin): Promise<GrantRow> {
-    return this.#requesting.run(caller.name.toLowerCase(), () => this.#request(callId, caller, parsed, tier, from));
+    const { db, grantStore, membership } = this.#parts;
+    const [person, key] = [caller.name.toLowerCase(), parsed.idempotencyKey];
+    const store = async (into: GrantStore): Promise<GrantRow> => {
+      const grant = await this.#draw(callId, caller, parsed, tier, from);
+      await into.insert(grant);
+      return grant;
+    };
+    return this.#requesting.run(person, () => {
+      if (!membership.isShared) return store(grantStore);
+      return db.transaction().execute(async (trx) => {
+        await sql`select pg_advisory_xact_lock(hashtextextended(${`requests of ${person}`}, 0))`.execute(trx);
+        if (key !== undefined && (await grantStore.findByKey(caller.token_id, key)))
+          throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
+        return store(new GrantStore(trx));
+      });
+    });
   }
 
-  async #request(callId: string, caller: Principal, parsed: ParsedCall, tier: Tier, from: Origin): Promise<GrantRow> {
-    const { grantStore, faultTurns, journal, policy, now } = this.#parts;
+  /** Makes the request and logs it. It only reads the database, so it may run within a transaction on PostgreSQL. */
+  async #draw(callId: string, caller: Principal, parsed: ParsedCall, tier: Tier, from: Origin): Promise<GrantRow> {
+    const { faultTurns, journal, policy, now } = this.#parts;
     await this.requireRoomFor(caller);
     const { agentId, request } = parsed;
     const held = {
@@ -69,7 +92,6 @@ export class Grants {
     const asked = { approval_id: grant.id, call_id: callId, caller: caller.name, token_id: caller.token_id, via };
     const terms = { agent_id: agentId, ...recordOf(request, sha256), tier, expires_at: grant.expires_at };
     await journal.before('approval.requested', { ...asked, ask_id, ...terms });
-    await grantStore.insert(grant);
     return grant;
   }
 
