@@ -3,6 +3,7 @@ export type { Crypto, PublicKey } from './crypto.ts';
 export { type Entry, followRotations, keyAfter, type Link, openEntry, peekEntry } from './entry.ts';
 export { AuditError, type AuditErrorCode } from './errors.ts';
 export { PRUNED_EVENT, RESTORED_EVENT, type Restore } from './gaps.ts';
+export { GATEWAY_KEY_EVENTS, type GatewayChain, GatewayKeys, type Removal, type TrustedKey } from './gateway-keys.ts';
 export { type Head, openHead, peekHead } from './head.ts';
 export { LineSplitter } from './line-splitter.ts';
 export { LogVerifier, type Verification, type VerifierOptions } from './log-verifier.ts';

@@ -1,38 +1,40 @@
-import { type Entry, openEntry, type PublicKey, peekEntry } from '@myrmex/audit';
+import {
+  type Entry,
+  GATEWAY_KEY_EVENTS,
+  type GatewayChain,
+  GatewayKeys,
+  openEntry,
+  type PublicKey,
+  peekEntry,
+} from '@myrmex/audit';
 import { nodeCrypto } from '@myrmex/audit/node';
 
-const OF_THE_GATEWAY = ['key.rotated', 'key.activated'];
 const OF_A_HOST = ['agent.enrolled', 'agent.rekeyed'];
 
-/** The gateway's events that lead from one of its keys to the others, and to those of its hosts. */
-export const KEY_EVENTS: readonly string[] = [...OF_THE_GATEWAY, ...OF_A_HOST];
+/** The events that lead from one key of a gateway to its others, to those of other gateways, and to those of hosts. */
+export const KEY_EVENTS: readonly string[] = [...GATEWAY_KEY_EVENTS, ...OF_A_HOST];
 
 /** The keys that one trusted key of a gateway vouches for. Lines that it does not lead to add nothing. */
 export class Keyring {
+  /** Those of every gateway. Which log each may sign is in `chains`. */
   readonly gatewayKeys: [trusted: PublicKey, ...PublicKey[]];
+  /** Every gateway that has ever joined. The trusted key's comes first. */
+  readonly chains: readonly GatewayChain[];
   /** The lines that were believed, in the order given. */
   readonly lines: ReadonlySet<string>;
+  readonly #gateways: GatewayKeys;
   readonly #hostKeys = new Map<unknown, PublicKey[]>();
 
   constructor(trusted: PublicKey, lines: readonly string[]) {
-    this.gatewayKeys = [trusted];
-    const unread = bySigner(lines);
-    const believed = new Set<string>();
-    // The list grows as it is walked. Only a trusted key's own word counts: anyone can sign a rotation *to* it.
-    for (const key of this.gatewayKeys) {
-      for (const line of unread.get(key) ?? []) {
-        const entry = this.openGatewayLine(line);
-        if (!entry || !KEY_EVENTS.includes(entry.event)) continue;
-        believed.add(line);
-        this.#learn(entry);
-      }
-    }
-    this.lines = new Set(lines.filter((line) => believed.has(line)));
+    this.#gateways = new GatewayKeys([{ key: trusted }], lines, nodeCrypto);
+    this.chains = this.#gateways.chains;
+    this.gatewayKeys = [trusted, ...this.chains.flatMap(({ keys }) => keys).slice(1)];
+    this.lines = new Set(lines.filter((line) => this.#gateways.believed.has(line) || this.#learnHostKey(line)));
   }
 
   openGatewayLine(line: string): Entry | undefined {
     const entry = openEntry(line, this.gatewayKeys, nodeCrypto);
-    return entry?.log.startsWith('gateway/') ? entry : undefined;
+    return entry && this.#gateways.signerOf(entry.key, entry.log) ? entry : undefined;
   }
 
   openHostLine(agentId: string, line: string): Entry | undefined {
@@ -44,23 +46,11 @@ export class Keyring {
     return this.#hostKeys.has(agentId);
   }
 
-  #learn({ event, new_key, old_key, agent_id, public_key }: Entry): void {
-    if (OF_A_HOST.includes(event)) {
-      this.#hostKeys.set(agent_id, [...(this.#hostKeys.get(agent_id) ?? []), String(public_key)]);
-      return;
-    }
-    const key = String(event === 'key.rotated' ? new_key : old_key);
-    if (!this.gatewayKeys.includes(key)) this.gatewayKeys.push(key);
+  /** Says whether the line was believed. */
+  #learnHostKey(line: string): boolean {
+    const entry = OF_A_HOST.includes(peekEntry(line)?.event ?? '') ? this.openGatewayLine(line) : undefined;
+    if (!entry) return false;
+    this.#hostKeys.set(entry.agent_id, [...(this.#hostKeys.get(entry.agent_id) ?? []), String(entry.public_key)]);
+    return true;
   }
-}
-
-function bySigner(lines: readonly string[]): Map<PublicKey | undefined, string[]> {
-  const groups = new Map<PublicKey | undefined, string[]>();
-  for (const line of lines) {
-    const key = peekEntry(line)?.key;
-    const group = groups.get(key) ?? [];
-    group.push(line);
-    groups.set(key, group);
-  }
-  return groups;
 }
