@@ -21,6 +21,7 @@ const LONG = [
   'extracts/extract',
   'gateways/{chains,log-copy}',
   'gateways/{gate,halts,policy}',
+  'gateways/requests',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
   'load/slow-reader',

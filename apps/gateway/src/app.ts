@@ -3,11 +3,12 @@ import { TLSSocket } from 'node:tls';
 import swagger from '@fastify/swagger';
 import { LIMITS, messageOf, parseExactJson, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PROTOCOL } from '@myrmex/protocol/node';
-import { type FastifyInstance, fastify } from 'fastify';
+import { type FastifyInstance, type FastifyRequest, fastify } from 'fastify';
 import { jsonSchemaTransform, serializerCompiler } from 'fastify-type-provider-zod';
 import { pageRoutes } from './api/dashboard/page-routes.ts';
 import { proveAnswers, sessionRoutes } from './api/dashboard/session-routes.ts';
 import { handleFailures, validatorFor } from './api/http/failures.ts';
+import type { LeaderRelay } from './api/http/leader-relay.ts';
 import { enforcePermissions } from './api/http/permission.ts';
 import type { Routes } from './api/http/route-plugin.ts';
 import type { Certificate } from './api/http/tls.ts';
@@ -40,7 +41,13 @@ const SERVED = ['websocket', CHANNEL_PROTOCOL];
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-type AppParts = Services & { joinAddress: () => JoinAddress; schedules: Schedules; dashboardFolder: string };
+type AppParts = Services & {
+  joinAddress: () => JoinAddress;
+  schedules: Schedules;
+  dashboardFolder: string;
+  relay: LeaderRelay;
+  whyUnready: () => string | undefined;
+};
 
 const ROUTES: Routes<AppParts>[] = [
   statusRoutes,
@@ -82,11 +89,15 @@ export async function buildApp(services: AppParts, certificate: Certificate | un
   // Every body is JSON whatever its label says, so that a plain `curl -d` works. A form on another site can
   // send such a body too, so the cookie counts only with a header that no other site can send: see requireOwnPage.
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_request: unknown, body: Buffer) => parseBody(body));
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (request: FastifyRequest, body: Buffer) => {
+    request.bytes = body;
+    return parseBody(body);
+  });
   app.addHook('onRequest', async (_request, reply) => {
     reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
   });
   handleFailures(app, services);
+  services.relay.attach(app);
   enforcePermissions(app, services);
   proveAnswers(app, services.sessionCookie);
 

@@ -8,6 +8,7 @@ import { canonicalJson, messageOf, shorten, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PATH } from '@myrmex/protocol/node';
 import type { Logger } from 'pino';
 import { Channels } from './api/http/channels.ts';
+import { LeaderRelay } from './api/http/leader-relay.ts';
 import { loadCertificate } from './api/http/tls.ts';
 import type { JoinAddress } from './api/rest/agents.ts';
 import { buildApp } from './app.ts';
@@ -71,7 +72,11 @@ export async function startGateway(
 
   const work = new Work(services, { script: orchestratorPath, env: orchestratorEnv });
   const dashboardFolder = join(dirname(orchestratorPath), 'dashboard');
-  const app = await buildApp({ ...services, joinAddress, schedules: work.schedules, dashboardFolder }, certificate);
+  const relay = new LeaderRelay(services);
+  let hasStarted = false;
+  const whyUnready = (): string | undefined => (hasStarted ? undefined : 'the gateway is starting');
+  const forRoutes = { joinAddress, schedules: work.schedules, dashboardFolder, relay, whyUnready };
+  const app = await buildApp({ ...services, ...forRoutes }, certificate);
   const tunnels = openTunnels(services);
   const channels = new Channels(app.server, services);
   // Its hosts are of no use to the others while they stay here.
@@ -117,6 +122,7 @@ export async function startGateway(
     throw error;
   }
   logger.info({ url: urlOf(setup, port) }, 'listening');
+  hasStarted = true;
   work.startWhenLeading();
   const stopWatching = watchStorage(services);
   retention.start();
@@ -152,6 +158,7 @@ export async function startGateway(
     const unwatched = stopWatching();
     const pruned = retention.stop();
     callLookup.stop();
+    relay.stop();
     const { ended, stopped } = work.stop();
     const closed = app.close();
     await Promise.race([Promise.all([results.idle(), ended]), sleep(STOP_GRACE_MS, undefined, { ref: false })]);

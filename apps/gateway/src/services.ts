@@ -56,6 +56,7 @@ import { LeaseBook } from './hosts/lease-book.ts';
 import { Policies } from './hosts/policies.ts';
 import { Membership } from './peers/membership.ts';
 import { Mirrors } from './peers/mirrors.ts';
+import { Ownership } from './peers/ownership.ts';
 import { PeerChannels } from './peers/peer-channel.ts';
 import { PeerServer } from './peers/peer-server.ts';
 import { Peers } from './peers/peers.ts';
@@ -130,6 +131,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const peers = new Peers({ membership, peerChannels, setup, logger });
   const peerServer = new PeerServer({ membership, setup, logger });
   const mirrors = new Mirrors({ db, changes, membership, peers, peerServer });
+  const ownership = new Ownership(membership.isShared);
 
   // Access.
   function taskRights(id: string): Promise<Principal> | undefined {
@@ -161,7 +163,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   const settler = new Settler({ log, calls, results, fleet, membership, logger });
   const dispatcher = new Dispatcher({ calls, results, settler, journal, membership, now });
   const forPeers = { changes, membership, peers, peerServer };
-  const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, now });
+  const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, counters, now });
   const callLookup = new CallLookup({ calls, grantStore, results, agents, membership });
   const checks = { tokens, agents, fleet, policies, halts, rates, grants, policy };
   const gate = new Gate({ ...checks, callLookup, forwarder, changes, peers, journal, counters, logger });
@@ -250,7 +252,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
   return {
     ...{ setup, policy, logger, now, counters, close },
     ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
-    ...{ ...forPeers, postgres, peerChannels },
+    ...{ ...forPeers, postgres, peerChannels, ownership },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },

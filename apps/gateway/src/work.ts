@@ -23,7 +23,6 @@ export class Work {
   readonly #scheduling: Scheduling;
   readonly #stops: (() => unknown)[] = [];
   #taking: Promise<void> | undefined;
-  #isRunning = false;
   #isStopping = false;
 
   constructor(services: Services, launch: Launch) {
@@ -34,11 +33,6 @@ export class Work {
 
   get schedules(): Schedules {
     return this.#scheduling.schedules;
-  }
-
-  /** True from when the last owner's leavings have been dealt with, until the stop. */
-  get isRunning(): boolean {
-    return this.#isRunning && !this.#isStopping;
   }
 
   /** Ends or resumes what the last owner left. A gateway on SQLite does so before it listens. */
@@ -79,6 +73,7 @@ export class Work {
   stop(): { ended: Promise<unknown>; stopped: Promise<unknown> } {
     const { heldCalls, jobs, runs, asks, logChecks } = this.#services;
     this.#isStopping = true;
+    if (this.#services.membership.isShared) void this.#services.ownership.end();
     const stops = this.#stops.splice(0).map((stop) => stop());
     void logChecks.stop();
     const released = heldCalls.stop();
@@ -113,7 +108,7 @@ export class Work {
         repeat(WINDOW_MS, async () => services.sharedRates?.forgetOld(), logger),
       );
     this.#stops.push(() => chores.map(clearInterval));
-    this.#isRunning = true;
+    services.ownership.state = 'owner';
   }
 }
 

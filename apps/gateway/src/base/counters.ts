@@ -28,6 +28,20 @@ export class Counters {
     registers: [this.registry],
   });
 
+  readonly forwards = new Counter({
+    name: 'myrmex_peer_forwards_total',
+    help: "Calls that were taken to the gateway with their host's tunnel. With error, that gateway did not answer.",
+    labelNames: ['status'],
+    registers: [this.registry],
+  });
+
+  readonly passes = new Counter({
+    name: 'myrmex_leader_requests_total',
+    help: 'Requests that were passed to the gateway that leads. With error, that gateway did not answer.',
+    labelNames: ['status'],
+    registers: [this.registry],
+  });
+
   readonly #calls = new Counter({
     name: 'myrmex_tool_calls_total',
     help: 'Calls that were sent to a host.',
@@ -47,7 +61,9 @@ export class Counters {
     // A series that first appears at 1 shows no increase.
     for (const status of ['success', 'error']) {
       for (const target of AlertTarget.options) this.deliveries.inc({ target, status }, 0);
+      this.passes.inc({ status }, 0);
     }
+    for (const status of ['success', 'failure', 'error']) this.forwards.inc({ status }, 0);
     for (const status of ['success', 'error', 'skipped']) this.polls.inc({ status }, 0);
   }
 

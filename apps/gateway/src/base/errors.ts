@@ -21,6 +21,8 @@ const HTTP_STATUS: Partial<Record<ErrorCode, number>> = {
   CONNECTION_LOST: 503,
   AUDIT_LOG_UNWRITABLE: 503,
   STORE_UNWRITABLE: 503,
+  NO_LEADER: 503,
+  NOT_READY: 503,
 };
 
 export function httpStatusOf(code: string): number {

@@ -30,6 +30,8 @@ export const ERROR_CODES = [
   'GRANT_NEEDED',
   'AUDIT_LOG_UNWRITABLE',
   'STORE_UNWRITABLE',
+  'NO_LEADER',
+  'NOT_READY',
   // The host refuses.
   'COMMAND_NOT_ALLOWED',
   'ARGS_NOT_ALLOWED',

@@ -7,6 +7,7 @@ import type { Strangers } from '../../access/strangers.ts';
 import type { Source, Tokens } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { Mirrors } from '../../peers/mirrors.ts';
+import type { Ownership } from '../../peers/ownership.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import type { Changes } from '../../store/changes.ts';
 import { type OwnPageParts, requireOwnPage } from './provenance.ts';
@@ -39,7 +40,13 @@ declare module 'fastify' {
 /** A route that declares no permission stops the gateway from starting. */
 export function enforcePermissions(
   app: FastifyInstance,
-  parts: CredentialParts & { strangers: Strangers; jobs: JobBoard; changes: Changes; mirrors: Mirrors },
+  parts: CredentialParts & {
+    strangers: Strangers;
+    jobs: JobBoard;
+    changes: Changes;
+    mirrors: Mirrors;
+    ownership: Ownership;
+  },
 ): void {
   app.decorateRequest('caller', undefined);
   app.decorateRequest('via', 'rest');
@@ -54,7 +61,8 @@ export function enforcePermissions(
   app.addHook('onRequest', async (request) => {
     const { permission, endsFaults } = request.routeOptions.config;
     const { strangers, changes, mirrors } = parts;
-    if (permission === 'job') {
+    // Only the gateway that handed a job out knows its token.
+    if (permission === 'job' && parts.ownership.isOwner) {
       parts.jobs.authenticate(bearerOf(request));
       strangers.trust(request.socket);
     }
@@ -97,6 +105,8 @@ export interface Credential {
 /** A token outranks the cookie. Throws if the cookie came with a request that another page may have made. */
 export function credentialOf(request: FastifyRequest, parts: CredentialParts): Credential {
   const { tokens, sessions, sessionCookie } = parts;
+  const { passed } = request;
+  if (passed) return { via: passed.via, authenticate: () => tokens.holderOf(passed.token_id ?? '') };
   const bearer = bearerOf(request);
   const secret = !bearer && takesCookie(request) && sessionCookie.secretIn(request.headers.cookie);
   if (!secret) return { via: 'rest', authenticate: (source) => tokens.authenticate(bearer, source) };

@@ -1,6 +1,7 @@
 import { ErrorBody, ROLES, type Role } from '@myrmex/protocol';
 import type { FastifyPluginAsyncZod } from 'fastify-type-provider-zod';
 import type * as z from 'zod';
+import type { Place } from '../../peers/ownership.ts';
 import type { Permission } from './permission.ts';
 
 /** A group of routes, which names the parts of the gateway that it needs. */
@@ -34,6 +35,11 @@ export function route<Given extends Schemas>(
 /** For a route that people need to end faults. If the database is out of reach, the rights last read from it count. */
 export function evenWithoutDatabase<Options extends { config: object }>(options: Options): Options {
   return { ...options, config: { ...options.config, endsFaults: true } };
+}
+
+/** Says which of several gateways serves a route. Without it, that is the leader for a job's token, and otherwise any. */
+export function at<Options extends { config: object }>(place: Exclude<Place, 'here'>, options: Options): Options {
+  return { ...options, config: { ...options.config, place } };
 }
 
 function isRole(who: Role | Permission): who is Role {

@@ -12,7 +12,7 @@ import { errorInfo, shorten, splitToolName, ToolName, VERSION } from '@myrmex/pr
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { recordRefusal, wasRecorded } from '../../gate/checks/refusal.ts';
-import { GATEWAY_TOOLS } from '../tools/registry.ts';
+import { GATEWAY_TOOLS, gatewayToolNamed } from '../tools/registry.ts';
 import { errorResult } from '../tools/tool-result.ts';
 import { callHostTool, hostTools } from './host-tools.ts';
 import { type McpContext, type McpToolCall, toolCallIn, withoutNullArguments } from './tool-call.ts';
@@ -77,6 +77,7 @@ async function serve(server: Server, request: Request, parsedBody: unknown): Pro
 
 /** The SDK would show a thrown error's message to the caller, so none leaves here unless it is meant to. */
 async function callTool(context: McpContext, call: McpToolCall): Promise<CallToolResult> {
+  if (context.unrelayed) return errorResult(context.unrelayed.status, context.unrelayed.info);
   try {
     return await dispatch(context, call);
   } catch (error) {
@@ -97,9 +98,7 @@ function recordDenial({ parts, caller, origin }: McpContext, call: McpToolCall, 
 }
 
 function dispatch(context: McpContext, call: McpToolCall): Promise<CallToolResult> {
-  const own =
-    GATEWAY_TOOLS.find(({ name }) => call.name === name) ??
-    GATEWAY_TOOLS.find(({ name }) => call.name === `gateway__${name}` && !splitToolName(name));
+  const own = gatewayToolNamed(call.name);
   if (own) return own.call(context, call.arguments ?? {});
   if (ToolName.safeParse(splitToolName(call.name)?.tool ?? call.name).success) return callHostTool(context, call);
   throw new GatewayError('TOOL_UNKNOWN', `there is no tool "${shorten(call.name, 256)}"; see tools/list`);

@@ -5,15 +5,19 @@ import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { type Origin, refuseCall } from '../../gate/checks/refusal.ts';
 import type { Changes } from '../../store/changes.ts';
-import { bearerOf } from '../http/permission.ts';
-import { checkProvenance, type OwnPageParts } from '../http/provenance.ts';
+import { type LeaderRelay, Unrelayed } from '../http/leader-relay.ts';
+import { bearerOf, type CredentialParts, credentialOf } from '../http/permission.ts';
+import { checkProvenance } from '../http/provenance.ts';
 import type { Routes } from '../http/route-plugin.ts';
+import { gatewayToolNamed } from '../tools/registry.ts';
 import { gateRequestOf, type McpParts, toolCallIn } from './tool-call.ts';
 
-export const mcpRoutes: Routes<McpParts & OwnPageParts & { changes: Changes }> = async (app, parts) => {
-  app.addHook('onRequest', async ({ headers }) => {
+type Parts = McpParts & CredentialParts & { changes: Changes; relay: LeaderRelay };
+
+export const mcpRoutes: Routes<Parts> = async (app, parts) => {
+  app.addHook('onRequest', async ({ headers, passed }) => {
     await parts.changes.catchUp();
-    checkProvenance(headers, parts.setup, parts.policy());
+    if (!passed) checkProvenance(headers, parts.setup, parts.policy());
   });
 
   // People often end the address with a slash. A redirect would not do, since a client need not follow one.
@@ -27,12 +31,19 @@ export const mcpRoutes: Routes<McpParts & OwnPageParts & { changes: Changes }> =
         const caller = await authenticate(parts, request, origin);
         if (Array.isArray(request.body))
           throw new GatewayError('BAD_REQUEST', 'send one message a request, not a batch');
-        // The SDK builds its schemas as it loads, which a gateway without MCP clients need not wait for.
-        const { exchange } = await import('./exchange.ts');
-        const context = { parts, caller, bearer: bearerOf(request), origin };
-        const response = await exchange(context, request.headers, request.body);
-        reply.code(response.status).header('cache-control', 'no-store');
-        return response.body ? reply.type('application/json').send(await response.text()) : reply.send();
+        async function here(unrelayed?: Unrelayed): Promise<unknown> {
+          // The SDK builds its schemas as it loads, which a gateway without MCP clients need not wait for.
+          const { exchange } = await import('./exchange.ts');
+          const context = { parts, caller, bearer: bearerOf(request), origin, unrelayed };
+          const response = await exchange(context, request.headers, request.body);
+          reply.code(response.status).header('cache-control', 'no-store');
+          return response.body ? reply.type('application/json').send(await response.text()) : reply.send();
+        }
+        const call = toolCallIn(request.body);
+        const place = (call && gatewayToolNamed(call.name)?.placeFor(call.arguments ?? {})) ?? 'here';
+        return parts.relay
+          .serve(request, reply, place, here)
+          .catch((error) => (error instanceof Unrelayed ? here(error) : Promise.reject(error)));
       },
     );
 
@@ -50,19 +61,15 @@ export const mcpRoutes: Routes<McpParts & OwnPageParts & { changes: Changes }> =
 };
 
 /** A tool call with a bad token is recorded as the gate records one, with what it asked for. */
-async function authenticate(
-  { tokens, journal }: McpParts,
-  request: FastifyRequest,
-  origin: Origin,
-): Promise<Principal> {
+async function authenticate(parts: Parts, request: FastifyRequest, origin: Origin): Promise<Principal> {
   try {
-    request.caller = await tokens.authenticate(bearerOf(request));
+    request.caller = await credentialOf(request, parts).authenticate();
     requireRole(request.caller, ANY_PERSON.role, ANY_PERSON.or);
     return request.caller;
   } catch (error) {
     const call = toolCallIn(request.body);
     if (call && error instanceof GatewayError) {
-      await refuseCall(journal, { callId: newId('call'), origin, body: gateRequestOf(call) }, error);
+      await refuseCall(parts.journal, { callId: newId('call'), origin, body: gateRequestOf(call) }, error);
     }
     throw error;
   }

@@ -2,13 +2,18 @@ import { splitToolName } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Tokens } from '../../access/tokens.ts';
+import type { Unrelayed } from '../http/leader-relay.ts';
 import type { ToolContext } from '../tools/define-tool.ts';
 import type { ToolParts } from '../tools/registry.ts';
 
 export type McpParts = ToolParts & { tokens: Tokens; logger: Logger };
 
-/** The gate is given the token itself, because it checks it again after a wait. */
-export type McpContext = ToolContext<McpParts> & { bearer: string | undefined };
+export interface McpContext extends ToolContext<McpParts> {
+  /** The gate is given the token itself, because it checks it again after a wait. */
+  bearer: string | undefined;
+  /** Set if the call was for the gateway that leads, and no answer came. */
+  unrelayed: Unrelayed | undefined;
+}
 
 /** The `params` of a `tools/call`. */
 export interface McpToolCall {

@@ -7,7 +7,7 @@ import { type AlertListParts, listAlerts } from '../../features/alerts/alert-lis
 import { type PrometheusParts, prometheusPage } from '../../features/metrics/prometheus.ts';
 import type { Schedules } from '../../features/schedules/schedules.ts';
 import { callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const alertRoutes: Routes<AlertListParts & PrometheusParts & { schedules: Schedules }> = async (app, parts) => {
   const { agents, history, schedules, policy } = parts;
@@ -20,7 +20,10 @@ export const alertRoutes: Routes<AlertListParts & PrometheusParts & { schedules:
 
   app.get(
     '/api/agents/:id/metrics',
-    route(ANY_PERSON, "A host's polled metrics", { params: z.object({ id: AgentId }), response: MetricHistory }),
+    at(
+      'leader',
+      route(ANY_PERSON, "A host's polled metrics", { params: z.object({ id: AgentId }), response: MetricHistory }),
+    ),
     async (request) => {
       const caller = callerOf(request);
       requireTool(caller, 'get_metrics');
@@ -39,7 +42,7 @@ export const alertRoutes: Routes<AlertListParts & PrometheusParts & { schedules:
       if (!policy().alerts.servesMetrics) {
         throw new GatewayError('NOT_FOUND', "this page is off; set metrics_enabled in the gateway's config");
       }
-      const page = await prometheusPage(parts, await schedules.asStored(callerOf(request)));
+      const page = await prometheusPage(parts, () => schedules.asStored(callerOf(request)));
       return reply.type(prometheusContentType).send(page);
     },
   );

@@ -5,14 +5,14 @@ import type { Asks } from '../../features/asks/asks.ts';
 import { LiveAsk } from '../../features/asks/live-ask.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import { bearerOf, callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const askRoutes: Routes<{ asks: Asks; jobs: JobBoard }> = async (app, { asks, jobs }) => {
   const params = z.object({ id: Id });
 
   app.post(
     '/api/asks',
-    route('read-only', 'Put a question to the model', { body: AskRequest, response: Ask }),
+    at('ask', route('read-only', 'Put a question to the model', { body: AskRequest, response: Ask })),
     (request) => {
       requireTool(callerOf(request), 'ask_gemma');
       return asks.start(callerOf(request), request.body, { via: request.via });
@@ -21,18 +21,22 @@ export const askRoutes: Routes<{ asks: Asks; jobs: JobBoard }> = async (app, { a
 
   app.get(
     '/api/asks/:id',
-    route('read-only', 'An ask, with its steps', { params, querystring: AskQuery, response: Ask }),
+    at('leader', route('read-only', 'An ask, with its steps', { params, querystring: AskQuery, response: Ask })),
     async (request) => {
       await asks.requireVisible(callerOf(request), request.params.id);
       return asks.wait(request.params.id, request.query.wait * 1000);
     },
   );
 
-  app.post('/api/asks/:id/stop', route('read-only', 'End an ask', { params, response: Ask }), async (request) => {
-    await asks.requireVisible(callerOf(request), request.params.id);
-    await asks.cancel(request.params.id, `${callerOf(request).name} stopped it`);
-    return asks.wait(request.params.id);
-  });
+  app.post(
+    '/api/asks/:id/stop',
+    at('leader', route('read-only', 'End an ask', { params, response: Ask })),
+    async (request) => {
+      await asks.requireVisible(callerOf(request), request.params.id);
+      await asks.cancel(request.params.id, `${callerOf(request).name} stopped it`);
+      return asks.wait(request.params.id);
+    },
+  );
 
   app.post(
     '/api/jobs/ask-step',

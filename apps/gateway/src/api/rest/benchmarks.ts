@@ -15,19 +15,21 @@ import * as z from 'zod';
 import type { Benchmarks } from '../../features/benchmarks/benchmarks.ts';
 import type { Campaigns } from '../../features/campaigns/campaigns.ts';
 import { callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const benchmarkRoutes: Routes<{ benchmarks: Benchmarks; campaigns: Campaigns }> = async (
   app,
   { benchmarks, campaigns },
 ) => {
-  app.post('/api/benchmarks', route('operator', 'Freeze a run', { body: FreezeRequest, response: Frozen }), (request) =>
-    benchmarks.freeze(callerOf(request), request.body.run_id),
+  app.post(
+    '/api/benchmarks',
+    at('leader', route('operator', 'Freeze a run', { body: FreezeRequest, response: Frozen })),
+    (request) => benchmarks.freeze(callerOf(request), request.body.run_id),
   );
 
   app.post(
     '/api/benchmarks/import',
-    route('operator', 'Freeze the run in a bundle', { body: ImportRequest, response: Frozen }),
+    at('leader', route('operator', 'Freeze the run in a bundle', { body: ImportRequest, response: Frozen })),
     (request) => benchmarks.import(callerOf(request), request.body),
   );
 
@@ -49,11 +51,14 @@ export const benchmarkRoutes: Routes<{ benchmarks: Benchmarks; campaigns: Campai
 
   app.get(
     '/api/benchmarks/:id/history',
-    route('auditor', 'The pass rates of every run of these scenarios, frozen or not', {
-      params: z.object({ id: BenchmarkPrefix }),
-      querystring: RunHistoryQuery,
-      response: RunHistory,
-    }),
+    at(
+      'leader_if_any',
+      route('auditor', 'The pass rates of every run of these scenarios, frozen or not', {
+        params: z.object({ id: BenchmarkPrefix }),
+        querystring: RunHistoryQuery,
+        response: RunHistory,
+      }),
+    ),
     (request) => campaigns.history(callerOf(request), { ...request.query, benchmark_id: request.params.id }),
   );
 

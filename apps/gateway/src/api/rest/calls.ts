@@ -1,24 +1,35 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { CallRequest, CallResult, CallResultQuery, ErrorBody, Foresight, Id, ToolList } from '@myrmex/protocol';
+import {
+  CallRequest,
+  CallResult,
+  CallResultQuery,
+  ErrorBody,
+  Foresight,
+  Id,
+  splitToolName,
+  ToolList,
+} from '@myrmex/protocol';
 import * as z from 'zod';
 import { ANY_PERSON, requireTool } from '../../access/rights.ts';
 import { httpStatusOf } from '../../base/errors.ts';
+import { newId } from '../../base/id.ts';
 import { type ForesightParts, foresightOf } from '../../gate/foresight.ts';
 import { listTools } from '../../hosts/tool-list.ts';
 import type { Changes } from '../../store/changes.ts';
 import { withStatus } from '../http/failures.ts';
+import { type LeaderRelay, Unrelayed } from '../http/leader-relay.ts';
 import { type CredentialParts, callerOf, credentialOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
-import { collect } from '../tools/ask-tools.ts';
+import { collect, placeOfResult } from '../tools/ask-tools.ts';
+import { ownResult } from '../tools/define-call-tool.ts';
 import { CALL_TOOLS, type ToolParts } from '../tools/registry.ts';
 
 const Refusal = z.union([CallResult, ErrorBody]);
 
-export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts & { changes: Changes }> = async (
-  app,
-  parts,
-) => {
-  const { gate, policy } = parts;
+type Parts = CredentialParts & ToolParts & ForesightParts & { changes: Changes; relay: LeaderRelay };
+
+export const callRoutes: Routes<Parts> = async (app, parts) => {
+  const { gate, relay, policy } = parts;
 
   app.post(
     '/api/call',
@@ -36,12 +47,22 @@ export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts & {
       const { via, authenticate } = credentialOf(request, parts);
       const [body, origin] = [withKeyOf(request.headers, request.body), { via, address: request.ip }];
       const own = CALL_TOOLS.find(({ name }) => name === body?.name);
-      if (own) await parts.changes.catchUp();
-      const result = await (own
-        ? own.answer(parts, { authenticate, body, origin })
-        : gate.call(authenticate, { body, origin }));
-      withStatus(reply, httpStatusFor(result));
-      return result;
+      const answer = (result: CallResult): CallResult => {
+        withStatus(reply, httpStatusFor(result));
+        return result;
+      };
+      if (!own) return answer(await gate.call(authenticate, { body, origin }));
+      await parts.changes.catchUp();
+      const [place, here] = [own.placeFor({}), () => own.answer(parts, { authenticate, body, origin }).then(answer)];
+      if (relay.mayPass(request, place)) {
+        const caller = authenticate();
+        [request.caller, request.via] = [await caller.catch(() => undefined), via];
+        if (!request.caller) return own.answer(parts, { authenticate: () => caller, body, origin }).then(answer);
+      }
+      return relay.serve(request, reply, place, here).catch((error) => {
+        if (!(error instanceof Unrelayed)) throw error;
+        return answer(ownResult(newId('call'), splitToolName(own.name)?.tool ?? own.name, error.status, error.info));
+      });
     },
   );
 
@@ -65,7 +86,10 @@ export const callRoutes: Routes<CredentialParts & ToolParts & ForesightParts & {
       params: z.object({ id: Id }),
       response: CallResult,
     }),
-    (request) => collect(parts, callerOf(request), request.params.id, request.query.wait),
+    (request, reply) =>
+      relay.serve(request, reply, placeOfResult(request.params.id), () =>
+        collect(parts, callerOf(request), request.params.id, request.query.wait),
+      ),
   );
 
   app.get(

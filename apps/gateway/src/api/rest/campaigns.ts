@@ -19,7 +19,7 @@ import {
 import * as z from 'zod';
 import type { Campaigns } from '../../features/campaigns/campaigns.ts';
 import { callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const campaignRoutes: Routes<{ campaigns: Campaigns }> = async (app, { campaigns }) => {
   const params = z.object({ id: Id.describe("The campaign's id, or its run's, or the start of either.") });
@@ -29,19 +29,19 @@ export const campaignRoutes: Routes<{ campaigns: Campaigns }> = async (app, { ca
   // A read-only token may start a plan whose calls are all of tier read.
   app.post(
     '/api/campaigns',
-    route('read-only', 'Start a campaign', { body: CampaignRequest, response: Campaign }),
+    at('leader', route('read-only', 'Start a campaign', { body: CampaignRequest, response: Campaign })),
     (request) => campaigns.start(callerOf(request), request.body, request.via),
   );
 
   app.get(
     '/api/campaigns',
-    route('auditor', 'List campaigns', { querystring: CampaignQuery, response: CampaignPage }),
+    at('leader_if_any', route('auditor', 'List campaigns', { querystring: CampaignQuery, response: CampaignPage })),
     (request) => campaigns.list(callerOf(request), request.query),
   );
 
   app.get(
     '/api/campaigns/:id',
-    route('auditor', "A campaign's state and progress", { params, response: Campaign }),
+    at('leader_if_any', route('auditor', "A campaign's state and progress", { params, response: Campaign })),
     (request) => campaigns.get(callerOf(request), request.params.id),
   );
 
@@ -74,13 +74,16 @@ export const campaignRoutes: Routes<{ campaigns: Campaigns }> = async (app, { ca
 
   app.post(
     '/api/campaigns/:id/stop',
-    route('read-only', 'Stop a campaign, and have its hosts clean up', { params, response: Campaign }),
+    at('leader', route('read-only', 'Stop a campaign, and have its hosts clean up', { params, response: Campaign })),
     (request) => campaigns.stop(callerOf(request), request.params.id),
   );
 
   app.get(
     '/api/campaigns/:id/exploration',
-    route('auditor', 'What an explore campaign has come to', { params: ofExploration, response: Exploration }),
+    at(
+      'leader_if_any',
+      route('auditor', 'What an explore campaign has come to', { params: ofExploration, response: Exploration }),
+    ),
     (request) => campaigns.exploration(callerOf(request), request.params.id),
   );
 
@@ -102,13 +105,13 @@ export const campaignRoutes: Routes<{ campaigns: Campaigns }> = async (app, { ca
 
   app.post(
     '/api/campaigns/:id/resume',
-    route('read-only', 'Go on with a stopped or interrupted campaign', { params, response: Campaign }),
+    at('leader', route('read-only', 'Go on with a stopped or interrupted campaign', { params, response: Campaign })),
     (request) => campaigns.resume(callerOf(request), request.params.id),
   );
 
   app.post(
     '/api/campaigns/:id/rerun',
-    route('read-only', 'Run an ended campaign again, as a new one', { params, response: Campaign }),
+    at('leader', route('read-only', 'Run an ended campaign again, as a new one', { params, response: Campaign })),
     (request) => campaigns.rerun(callerOf(request), request.params.id, request.via),
   );
 };

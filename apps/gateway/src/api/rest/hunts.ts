@@ -16,7 +16,7 @@ import type { Hunts } from '../../features/hunts/hunts.ts';
 import { HuntClaim, type HuntQueue } from '../../features/hunts/queue.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import { bearerOf, callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 interface Parts {
   jobs: JobBoard;
@@ -30,7 +30,7 @@ export const huntRoutes: Routes<Parts> = async (app, { jobs, hunts, huntQueue })
 
   app.get(
     '/api/campaigns/:id/hunt',
-    route('auditor', 'What a hunt has found and covered', { params, response: HuntReport }),
+    at('leader_if_any', route('auditor', 'What a hunt has found and covered', { params, response: HuntReport })),
     (request) => hunts.report(callerOf(request), request.params.id),
   );
 

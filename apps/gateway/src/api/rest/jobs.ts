@@ -15,7 +15,7 @@ import type { JobBoard } from '../../runs/job-board.ts';
 import { Run } from '../../runs/run.ts';
 import type { Runs } from '../../runs/runs.ts';
 import { bearerOf, callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 const CLAIM_WAIT_MS = 25_000;
 
@@ -24,10 +24,13 @@ export const jobRoutes: Routes<{ jobs: JobBoard; runs: Runs }> = async (app, { j
 
   app.post(
     '/api/jobs/claim',
-    route({ role: 'orchestrator', unscoped: true }, 'Wait for a job of one kind', {
-      body: ClaimRequest,
-      response: Claim,
-    }),
+    at(
+      'leader',
+      route({ role: 'orchestrator', unscoped: true }, 'Wait for a job of one kind', {
+        body: ClaimRequest,
+        response: Claim,
+      }),
+    ),
     async (request) => {
       const { role, token_id } = callerOf(request);
       if (role !== 'orchestrator')
@@ -36,7 +39,10 @@ export const jobRoutes: Routes<{ jobs: JobBoard; runs: Runs }> = async (app, { j
     },
   );
 
-  app.post('/api/jobs/heartbeat', route('job', 'Keep the job', { response: Done }), async () => ({}));
+  app.post('/api/jobs/heartbeat', route('job', 'Keep the job', { response: Done }), async (request) => {
+    jobs.authenticate(bearerOf(request));
+    return {};
+  });
 
   app.post(
     '/api/jobs/start-trial',

@@ -11,12 +11,15 @@ import type { Approvals } from '../../gate/grants/approvals.ts';
 import { countAgents } from '../../hosts/agent-list.ts';
 import type { Alarms } from '../../hosts/alarms.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
+import type { Membership } from '../../peers/membership.ts';
 import type { StorageWatch } from '../../store/storage-watch.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
 interface Parts extends AlertListParts {
   setup: Setup;
+  membership: Membership;
+  whyUnready: () => string | undefined;
   storage: StorageWatch;
   fleet: Fleet;
   alarms: Alarms;
@@ -33,6 +36,10 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
   }));
 
   app.get('/readyz', route('public', 'Whether it can serve requests', { response }), async () => {
+    const why = parts.whyUnready();
+    if (why) throw new GatewayError('NOT_READY', why);
+    if (!parts.membership.isInTouch)
+      throw new GatewayError('STORE_UNWRITABLE', 'the gateway cannot reach its database');
     const [outage] = storage.unwritable;
     if (outage) {
       throw new GatewayError(outage.part === 'database' ? 'STORE_UNWRITABLE' : 'AUDIT_LOG_UNWRITABLE', outage.message);

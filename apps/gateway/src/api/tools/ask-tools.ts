@@ -16,6 +16,7 @@ import { GatewayError } from '../../base/errors.ts';
 import type { AskPolicy } from '../../features/asks/admission.ts';
 import { ASK_ID_PREFIX, type Asks } from '../../features/asks/asks.ts';
 import type { CallLookup } from '../../gate/call-lookup.ts';
+import type { Place } from '../../peers/ownership.ts';
 import { type CallContext, defineCallTool, ownResult, withOutput } from './define-call-tool.ts';
 import { CHANGES, READS } from './define-tool.ts';
 
@@ -32,6 +33,7 @@ const hasModel = ({ policy }: AskToolParts): boolean => policy().explore.model !
 
 export const askGemma = defineCallTool({
   permission: { role: 'read-only', tool: 'ask_gemma' },
+  place: 'ask',
   description: "Have the gateway's model answer by calling tools on hosts, with this token's rights.",
   mcp: { title: 'Ask the model', ...CHANGES, openWorldHint: true },
   input: z.strictObject({
@@ -52,6 +54,7 @@ export const askGemma = defineCallTool({
 
 export const humanizeSyslog = defineCallTool({
   permission: { role: 'read-only', tool: 'humanize_syslog' },
+  place: 'ask',
   description: "Have the gateway's model explain a line from a log. Runs nothing.",
   mcp: { title: 'Explain a log line', ...READS },
   input: z.strictObject({ agent_id: AgentId.describe('The host that the line is from.'), log_line: AskText }),
@@ -70,6 +73,15 @@ async function askAndWait(
   return asCall(await parts.asks.wait(id, WAIT_MS));
 }
 
+function isAsk(id: unknown): boolean {
+  return typeof id === 'string' && id.startsWith(`${ASK_ID_PREFIX}_`);
+}
+
+/** Only the leader can wait for an open ask. */
+export function placeOfResult(id: unknown): Place {
+  return isAsk(id) ? 'leader_if_any' : 'here';
+}
+
 /** The result of a call or of an ask, whichever has this id. */
 export async function collect(
   { asks, callLookup }: AskToolParts,
@@ -77,7 +89,7 @@ export async function collect(
   id: string,
   waitSeconds: number,
 ): Promise<CallResult> {
-  if (!id.startsWith(`${ASK_ID_PREFIX}_`)) return callLookup.resultOf(caller, id, waitSeconds);
+  if (!isAsk(id)) return callLookup.resultOf(caller, id, waitSeconds);
   await asks.requireVisible(caller, id);
   return asCall(await asks.wait(id, waitSeconds * 1000));
 }

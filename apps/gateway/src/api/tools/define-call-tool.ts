@@ -17,6 +17,7 @@ import { GatewayError, httpStatusOf } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { parse } from '../../gate/checks/parse-call.ts';
 import { type Origin, recordRefusal } from '../../gate/checks/refusal.ts';
+import type { Place } from '../../peers/ownership.ts';
 import type { Journal } from '../../store/journal.ts';
 import { type GatewayTool, requirePermission, type ToolContext, type ToolPermission } from './define-tool.ts';
 import { inputSchemaOf, outputSchemaOf } from './schemas.ts';
@@ -35,6 +36,7 @@ export type CallContext<Parts> = ToolContext<Parts> & { callId: string; idempote
 interface Definition<Input extends z.ZodObject, Parts> {
   /** It is called as `gateway__` and the name in `tool`. */
   permission: ToolPermission & Required<Pick<ToolPermission, 'tool'>>;
+  place: Place;
   description: string;
   input: Input;
   /** Without these it is not listed over MCP, although it can be called there. */
@@ -86,6 +88,7 @@ export function defineCallTool<Input extends z.ZodObject, Parts>(
 
   return {
     name,
+    placeFor: () => definition.place,
     answer,
     summary(caller, parts) {
       if (!isShown(caller, parts)) return undefined;

@@ -1,9 +1,9 @@
-import { AgentPage, AgentQuery, CallResult, Id, LIMITS } from '@myrmex/protocol';
+import { AgentPage, AgentQuery, CallResult, Id, LIMITS, splitToolName } from '@myrmex/protocol';
 import * as z from 'zod';
 import { ANY_PERSON } from '../../access/rights.ts';
 import type { Gate } from '../../gate/gate.ts';
 import { type AgentListParts, listAgents } from '../../hosts/agent-list.ts';
-import { type AskToolParts, askGemma, collect, humanizeSyslog } from './ask-tools.ts';
+import { type AskToolParts, askGemma, collect, humanizeSyslog, placeOfResult } from './ask-tools.ts';
 import {
   type CallContext,
   type CallTool,
@@ -30,6 +30,7 @@ export const GATEWAY_TOOLS: readonly (GatewayTool<ToolParts> | CallTool<ToolPart
   defineTool({
     name: 'list_agents',
     permission: ANY_PERSON,
+    place: 'here',
     description: 'List the hosts that this token may use, with their tags and whether they are online.',
     annotations: { title: 'List hosts', ...READS },
     input: HostQuery,
@@ -40,6 +41,7 @@ export const GATEWAY_TOOLS: readonly (GatewayTool<ToolParts> | CallTool<ToolPart
   defineTool({
     name: 'get_result',
     permission: { role: 'read-only' },
+    place: ({ call_id }) => placeOfResult(call_id),
     description: 'Collect the result of an earlier call whose status was pending_approval or unknown. Runs nothing.',
     annotations: { title: 'Collect a result', ...READS },
     input: z.strictObject({
@@ -54,6 +56,7 @@ export const GATEWAY_TOOLS: readonly (GatewayTool<ToolParts> | CallTool<ToolPart
   ...[start, status, stop, evidence, history, freeze, compare, memory],
   defineCallTool({
     permission: { role: 'read-only', tool: 'list_agents' },
+    place: 'here',
     description: 'List the hosts that this token may use.',
     input: HostQuery,
     mcpResult: (result) => (result.data ? dataResult(result.data) : callResult(result)),
@@ -69,6 +72,14 @@ export const GATEWAY_TOOLS: readonly (GatewayTool<ToolParts> | CallTool<ToolPart
   askGemma,
   humanizeSyslog,
 ];
+
+/** Finds a tool by the name that an MCP client gives. */
+export function gatewayToolNamed(given: string): GatewayTool<ToolParts> | undefined {
+  return (
+    GATEWAY_TOOLS.find(({ name }) => given === name) ??
+    GATEWAY_TOOLS.find(({ name }) => given === `${GATEWAY}__${name}` && !splitToolName(name))
+  );
+}
 
 /** The tools that `POST /api/call` takes too. */
 export const CALL_TOOLS = GATEWAY_TOOLS.filter((tool) => 'answer' in tool);

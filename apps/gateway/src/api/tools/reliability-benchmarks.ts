@@ -10,6 +10,7 @@ type Context = ToolContext<{ campaigns: Campaigns; benchmarks: Benchmarks }>;
 export const history = defineTool({
   name: 'reliability_history',
   permission: { role: 'auditor' },
+  place: 'leader_if_any',
   description: 'List campaigns and runs, newest first, and the frozen benchmarks with their baselines.',
   annotations: { title: 'List runs and benchmarks', ...READS },
   input: z.strictObject({
@@ -24,6 +25,7 @@ export const history = defineTool({
 export const freeze = defineTool({
   name: 'reliability_freeze',
   permission: { role: 'operator' },
+  place: 'leader',
   description:
     'Freeze a finished run as a benchmark and its baseline. Tell the user the warnings: they say what nobody reviewed.',
   annotations: { title: 'Freeze a benchmark', ...SAFE_TO_REPEAT },
@@ -39,6 +41,7 @@ export const freeze = defineTool({
 export const compare = defineTool({
   name: 'reliability_compare',
   permission: { role: 'auditor' },
+  place: 'here',
   description:
     'Compare two runs of one benchmark. comparison.gate is the answer: its exit is 0 for passed, 1 for failed and 4 for no answer.',
   annotations: { title: 'Compare two runs', ...READS },
@@ -55,6 +58,7 @@ export const compare = defineTool({
 export const memory = defineTool({
   name: 'reliability_memory',
   permission: { role: 'auditor' },
+  place: 'here',
   description: 'Verify a baseline, and prepare a note about it for your own memory. It saves and authorises nothing.',
   annotations: { title: 'Prepare a memory note', ...READS },
   input: z.strictObject({ benchmark_id: Hex32, baseline_run_id: Id }),

@@ -92,6 +92,7 @@ const KEYS_OF = {
 export const start = defineTool({
   name: 'reliability_start',
   permission: { role: 'operator', tool: 'run_command' },
+  place: 'leader',
   description: [
     'Start a campaign and return at once; follow it with reliability_status.',
     '"explore" designs and reviews tests of a service or an AI agent.',

@@ -1,4 +1,5 @@
 import { type CallResult, messageOf, silentEnding } from '@myrmex/protocol';
+import type { Counters } from '../../base/counters.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { Connection } from '../../hosts/connection.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
@@ -31,6 +32,7 @@ interface Parts {
   results: Results;
   calls: CallStore;
   halts: Halts;
+  counters: Counters;
   changes: Changes;
   membership: Membership;
   peers: Peers;
@@ -67,12 +69,17 @@ export class Forwarder {
 
   async #forward(cleared: Cleared, host: RemoteHost): Promise<CallResult | undefined> {
     const { requireNotStopped, confirm: _confirm, ...forwarded } = cleared;
+    const { forwards } = this.#parts.counters;
     requireNotStopped();
     this.#underWay.set(cleared.call.call_id, cleared);
     try {
-      return (await host.peer.ask(CALL, forwarded)) ?? undefined;
+      const result = await host.peer.ask(CALL, forwarded);
+      if (result) forwards.inc({ status: result.status === 'success' ? 'success' : 'failure' });
+      return result ?? undefined;
     } catch (error) {
-      if (error instanceof GatewayError && !(error instanceof PeerLost) && error.code !== 'INTERNAL') throw error;
+      const isRefusal = error instanceof GatewayError && !(error instanceof PeerLost) && error.code !== 'INTERNAL';
+      forwards.inc({ status: isRefusal ? 'failure' : 'error' });
+      if (isRefusal) throw error;
       this.#underWay.delete(cleared.call.call_id);
       return await this.#afterSilence(cleared, messageOf(error));
     } finally {
