@@ -22,6 +22,7 @@ const LONG = [
   'gateways/{chains,log-copy}',
   'gateways/{gate,halts,policy}',
   'gateways/requests',
+  'gateways/{database,database-outages}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
   'load/slow-reader',

@@ -18,7 +18,7 @@ if (!Number.isInteger(total / (TASKS * SAMPLES)) || total < 50_000)
 const { openRig, task } = await importSource('test/schedules/rig.ts');
 await withWorkbench(async ({ dir }) => {
   const tasks = Array.from({ length: TASKS }, (_, n) => task({ name: `t${n}`, interval_seconds: INTERVAL_SECONDS }));
-  const rig = await openRig(dir, { scheduled_tasks: tasks });
+  const rig = await openRig({ dir }, { scheduled_tasks: tasks });
   // The disk's speed is not what is measured, and waiting for it would take many minutes.
   await sql`pragma synchronous = off`.execute(rig.services.db);
   report(await measure(rig));

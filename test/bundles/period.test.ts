@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { AuditLog } from '@myrmex/audit/node';
-import Database from 'better-sqlite3';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
 import { bin, must, run, until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { endOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
 import { keyIn, linesOf, restate, verify } from './forgery.ts';
 
@@ -155,14 +155,12 @@ describe("a period's bundle that was edited", () => {
 
 describe('a period that was tampered with on the gateway', () => {
   it('fails if a run was reopened or deleted in the database, though its seal lies after the period', async () => {
-    const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
     const upToTheTrial = ['--until', timeOf('run.sealed', story.failed)];
     for (const statement of ['update campaigns set seal = null where id = ?', 'delete from campaigns where id = ?']) {
-      db.prepare(statement).run(story.failed.id);
+      await inStore(fleet, statement, story.failed.id);
       const lines = linesOf(await exported(story.since, upToTheTrial));
       expect(await problemsOf(lines)).toMatch(new RegExp(`^run ${story.failed.run_id}: .*has lost its evidence$`));
     }
-    db.close();
   });
 
   it("fails if the period's first lines were taken out of the log before the export", async () => {

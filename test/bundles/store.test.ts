@@ -1,10 +1,9 @@
 import { readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { formatPublicKey } from '@myrmex/audit';
 import { benchmarkIdOf } from '@myrmex/evidence';
-import Database from 'better-sqlite3';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
+import { inStore } from '../support/store.ts';
 import { newToy, runToEnd, toyEntries } from '../support/toy-service.ts';
 import { keyIn, redoHashes, signer, textOf, verify } from './forgery.ts';
 
@@ -17,10 +16,8 @@ const bundleOf = async (fleet, id) => (await fleet.api(`/api/campaigns/${id}/bun
 const objection = async (fleet, { run_id }) =>
   (await fleet.api('/api/benchmarks', { body: { run_id } })).body.error?.message;
 
-function tamper(fleet, statement, id) {
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  const { changes } = db.prepare(statement).run(id);
-  db.close();
+async function tamper(fleet, statement, id) {
+  const { changes } = await inStore(fleet, statement, id);
   expect(changes).toBeGreaterThan(0);
 }
 
@@ -61,7 +58,7 @@ describe("when the gateway's database is changed", () => {
     ["update campaigns set mode = 'imported' where id = ?", /has not signed that it took in/],
   ])('reports: %s', async (statement, problem) => {
     const run = await newRun();
-    tamper(maker, statement, run.id);
+    await tamper(maker, statement, run.id);
     expect(await objection(maker, run)).toMatch(problem);
   });
 });
@@ -124,13 +121,13 @@ describe('importing a run', () => {
   it.each([
     ["update campaigns set mode = 'written' where id = ?", /not signed by the gateway's key/],
     [
-      'update imported_runs set gateway_key = lower(hex(zeroblob(32))) where campaign_id = ?',
+      `update imported_runs set gateway_key = '${'0'.repeat(64)}' where campaign_id = ?`,
       /has not signed that it took in/,
     ],
   ])('no longer verifies after: %s', async (statement, problem) => {
     const run = await newRun();
     await take(run);
-    tamper(taker, statement, run.id);
+    await tamper(taker, statement, run.id);
     expect(await objection(taker, run)).toMatch(problem);
   });
 });

@@ -1,10 +1,9 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { describe, expect, it, vi } from 'vitest';
 import { expectSound, MARKUP, shareBrowser } from '../support/browser.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { newPlay, playerEntries } from '../support/scripted-trials.ts';
+import { inStore } from '../support/store.ts';
 import { endOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
 
 vi.setConfig({ testTimeout: 300_000 });
@@ -153,9 +152,7 @@ it('takes the start of an id, and says when that is unknown or fits several', as
   // Ids are random, so a second one with the same start has to be made.
   const start = campaign.run_id.slice(0, 12);
   const other = (await runToEnd(fleet, scenario)).campaign;
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  db.prepare('update campaigns set run_id = ? where id = ?').run(`${start}000000000000`, other.id);
-  db.close();
+  await inStore(fleet, 'update campaigns set run_id = ? where id = ?', `${start}000000000000`, other.id);
   await page.goto(`/ui/campaigns/${start}`);
   await see(page, `The ids of several campaigns start with ${start}`);
 });

@@ -1,6 +1,5 @@
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { describe, expect, it } from 'vitest';
+import { addAbsentHosts } from '../support/absent-hosts.ts';
 import { expectSound, MARKUP, shareBrowser } from '../support/browser.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
@@ -279,11 +278,7 @@ describe('schedules', () => {
 
 describe('a fleet of 10,000 hosts', () => {
   it('is paged and searched by the gateway', async (context) => {
-    const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-    db.exec(`with recursive n(i) as (values (1) union all select i + 1 from n where i < 9999)
-      insert into agents (id, first_key, keys_json, enrolled_at)
-      select printf('db-%04d', i), printf('%064x', i), printf('["%064x"]', i), '2026-01-01T00:00:00.000Z' from n`);
-    db.close();
+    await addAbsentHosts(fleet, 'db-', 4, 9999);
     const page = await open(context, '/ui/fleet');
     const hosts = () => rowsOf(page, 'Hosts').getByRole('link').allTextContents();
     await see(page, '9,999');

@@ -2,12 +2,12 @@ import { join } from 'node:path';
 import { sha256 } from '@myrmex/audit/node';
 import { digestOf } from '@myrmex/evidence';
 import { canonicalJson, Scenario } from '@myrmex/protocol';
-import Sqlite from 'better-sqlite3';
-import { afterEach, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { AGENT_TESTS } from '../../apps/orchestrator/test/orchestration-scripts.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { callOverHttp } from '../support/mcp.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { newToy, toyEntries } from '../support/toy-service.ts';
 import { KEY, shareExploring } from './exploring.ts';
 
@@ -78,17 +78,13 @@ it("signs the digest of a campaign's records when it ends", async () => {
   expect(await verify()).toMatchObject({ code: 0, stdout: expect.stringContaining(`The ${lines.length} records`) });
   expect(await verify(...keyOf(fleet.gateway))).toMatchObject({ code: 0 });
   expect(await verify(...keyOf(fleet.agent))).toMatchObject(failure('is not signed by'));
-  const db = new Sqlite(join(fleet.gateway.dir, 'gateway.db'));
-  onTestFinished(() => void db.close());
-  for (const { name } of db
-    .prepare("select name from sqlite_master where type = 'trigger' and tbl_name = 'explore_records'")
-    .all())
-    db.exec(`drop trigger ${name}`);
-  db.prepare("update explore_records set record_json = replace(record_json, 'é', 'e') where campaign_id = ?").run(
+  await inStore(
+    fleet,
+    "update explore_records set record_json = replace(record_json, 'é', 'e') where campaign_id = ?",
     job.id,
   );
   expect(await verify()).toMatchObject(failure('do not have the records_sha256'));
-  db.prepare('delete from explore_records where campaign_id = ? and n = ?').run(job.id, lines.length);
+  await inStore(fleet, 'delete from explore_records where campaign_id = ? and n = ?', job.id, lines.length);
   expect(await verify()).toMatchObject(failure(`and there are ${lines.length - 1}`));
 });
 

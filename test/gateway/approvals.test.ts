@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { describe, expect, it } from 'vitest';
 import { script, shareFleet } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 
 const entries = (dir, tier = 'chaos') => [
   {
@@ -249,11 +249,7 @@ describe('a gateway that is killed', () => {
   it('does not run a call whose grant it had spent, and says that it never ran', async () => {
     const held = await ask('spent');
     // The moment between spending and sending is too short to hit with a signal.
-    await restart(() => {
-      const database = new Sqlite(join(fleet.gateway.dir, 'gateway.db'));
-      database.prepare("update grants set state = 'used', uses = 1 where id = ?").run(held.approval_id);
-      database.close();
-    });
+    await restart(() => inStore(fleet, "update grants set state = 'used', uses = 1 where id = ?", held.approval_id));
     await online();
 
     expect(await resultOf(held)).toMatchObject({ status: 'unreachable', error: { code: 'CALL_DROPPED' } });

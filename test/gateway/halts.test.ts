@@ -190,7 +190,7 @@ describe('halts that were stored in format 1', () => {
   const KEPT = join(ROOT, 'test/fixtures/halts-v1/gateway.db');
 
   it('still refuse all but reads, and are cleared by their owners, one by one', async () => {
-    const old = await startFleet({ agent: false });
+    const old = await startFleet({ agent: false, sqlite: true });
     await old.gateway.stop();
     const path = join(old.gateway.dir, 'gateway.db');
     const db = new Database(path);

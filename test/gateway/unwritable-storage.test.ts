@@ -7,9 +7,14 @@ import { startFleet } from '../support/fleet.ts';
 import { ROOT, scratch } from '../support/processes.ts';
 import { startReceiver } from '../support/receiver.ts';
 
+/** test/gateways/database-outages.test.ts does the same for PostgreSQL. */
 async function watchedFleet({ gateway, ...options }) {
   const receiver = await startReceiver();
-  const fleet = await startFleet({ ...options, gateway: { alert_webhook_url: receiver.url, ...gateway } });
+  const fleet = await startFleet({
+    ...options,
+    sqlite: true,
+    gateway: { alert_webhook_url: receiver.url, ...gateway },
+  });
   const readiness = () => fleet.api('/readyz', { token: null });
   return { fleet, receiver, readiness, pages: () => receiver.pages };
 }

@@ -1,21 +1,15 @@
 import { join } from 'node:path';
 import { sha256 } from '@myrmex/audit/node';
 import { canonicalJson } from '@myrmex/protocol';
-import Database from 'better-sqlite3';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { newToy, runToEnd, toyEntries } from '../support/toy-service.ts';
 import { huntable, huntingOn } from './hunting.ts';
 
 const fleet = shareFleet({ allowed_commands: toyEntries, gateway: { require_approval_tiers: [] } });
 const hunting = huntingOn(fleet);
-
-function inStore(work) {
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  work(db);
-  db.close();
-}
 
 describe('a hunt of a service that loses data when it is killed', () => {
   const hunt = {};
@@ -77,12 +71,10 @@ describe('a hunt of a service that loses data when it is killed', () => {
 
     const [{ campaign_id }] = hunt.report.findings[0].evidence;
     const swap = (table, column, id, from, to) =>
-      inStore((db) =>
-        db.prepare(`UPDATE ${table} SET ${column} = replace(${column}, ?, ?) WHERE campaign_id = ?`).run(from, to, id),
-      );
-    swap('evidence', 'record_json', campaign_id, '"exit_code":0', '"exit_code":7');
+      inStore(fleet, `UPDATE ${table} SET ${column} = replace(${column}, ?, ?) WHERE campaign_id = ?`, from, to, id);
+    await swap('evidence', 'record_json', campaign_id, '"exit_code":0', '"exit_code":7');
     expect(await verify()).toMatchObject({ code: 1, stdout: expect.stringContaining(`${campaign_id}: `) });
-    swap('hunt_attempts', 'attempt_json', hunt.id, '"failed"', '"passed"');
+    await swap('hunt_attempts', 'attempt_json', hunt.id, '"failed"', '"passed"');
     expect(await verify()).toMatchObject({ code: 1, stdout: expect.stringContaining('attempts_sha256') });
   });
 
@@ -134,14 +126,11 @@ it('goes on to its end with more attempts than one answer holds, or than the sea
   const { id } = await hunting.start(toy.frozen({ during: { for: '100ms' } }));
   await hunting.ended(id);
   const { attempts } = await hunting.campaign(id, '/attempts');
-  inStore((db) => {
-    const add = db.prepare(
-      "INSERT INTO hunt_attempts (campaign_id, n, verdict, attempt_json) VALUES (?, ?, 'passed', ?)",
-    );
-    for (let number = attempts.length + 1; number <= 350; number++)
-      add.run(id, number, canonicalJson({ ...attempts[0], number }));
-    db.prepare("UPDATE campaigns SET state = 'stopped' WHERE id = ?").run(id);
-  });
+  const numbers = Array.from({ length: 350 - attempts.length }, (_, index) => attempts.length + 1 + index);
+  const rows = numbers.map(() => "(?, ?, 'passed', ?)").join();
+  const values = numbers.flatMap((number) => [id, number, canonicalJson({ ...attempts[0], number })]);
+  await inStore(fleet, `INSERT INTO hunt_attempts (campaign_id, n, verdict, attempt_json) VALUES ${rows}`, ...values);
+  await inStore(fleet, "UPDATE campaigns SET state = 'stopped' WHERE id = ?", id);
   expect((await hunting.post(id, 'resume')).status).toBe(200);
   const { campaign, report } = await hunting.ended(id);
   expect(campaign).toMatchObject({ state: 'finished', error: null, trials: { passed: 351 } });

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, it, vi } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { newToy, toyEntries } from '../support/toy-service.ts';
 import { huntable, huntingOn } from './hunting.ts';
 
@@ -98,10 +97,8 @@ it('works a finding out again if the gateway died between sealing its run and st
   await hunting.post(id, 'stop');
   const before = await hunting.campaign(id, '/attempts');
   await fleet.gateway.stop('SIGKILL');
-  const db = new Sqlite(join(fleet.gateway.dir, 'gateway.db'));
-  db.prepare('delete from hunt_attempts where campaign_id = ? and n = ?').run(id, before.attempts.length);
-  db.prepare("update campaigns set state = 'running', ended_at = null, error_json = null where id = ?").run(id);
-  db.close();
+  await inStore(fleet, 'delete from hunt_attempts where campaign_id = ? and n = ?', id, before.attempts.length);
+  await inStore(fleet, "update campaigns set state = 'running', ended_at = null, error_json = null where id = ?", id);
 
   await fleet.gateway.start();
 

@@ -1,11 +1,10 @@
-import { join } from 'node:path';
 import { LIMITS } from '@myrmex/protocol';
-import Sqlite from 'better-sqlite3';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { shareFleet, startFleet } from '../support/fleet.ts';
 import { callOverHttp, message, post } from '../support/mcp.ts';
 import { needs } from '../support/needs.ts';
 import { startNetwork } from '../support/network.ts';
+import { inStore } from '../support/store.ts';
 
 const fleet = shareFleet({
   agent: false,
@@ -137,14 +136,14 @@ describe('the endpoint', () => {
   });
 
   it('keeps an unexpected error to its own output', async () => {
-    const db = new Sqlite(join(fleet.gateway.dir, 'gateway.db'));
-    db.exec('alter table calls rename to mislaid');
-    onTestFinished(() => db.exec('alter table mislaid rename to calls').close());
+    await inStore(fleet, 'alter table calls rename to mislaid');
+    onTestFinished(() => inStore(fleet, 'alter table mislaid rename to calls'));
 
     const answer = await callOverHttp(fleet, fleet.adminToken, 'get_result', { call_id: 'call_1' });
 
     expect(answer).toMatchObject({ isError: true, result: { status: 'unknown', error: { code: 'INTERNAL' } } });
-    expect(JSON.stringify(answer)).not.toContain('no such table');
-    await expect.poll(() => fleet.gateway.process.stderr).toContain('no such table');
+    const ownWords = /no such table|does not exist/;
+    expect(JSON.stringify(answer)).not.toMatch(ownWords);
+    await expect.poll(() => fleet.gateway.process.stderr).toMatch(ownWords);
   });
 });

@@ -1,8 +1,7 @@
-import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { endOf, evidenceOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
 
 const fleet = shareFleet({ allowed_commands: toyEntries }, (started) =>
@@ -168,12 +167,12 @@ it('concludes nothing from a baseline whose stored evidence was changed', async 
   const scenario = newToy(fleet).probe();
   const baseline = await frozen(scenario, { trials: 1 });
   const { campaign } = await runToEnd(fleet, scenario);
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  db.prepare(
+  await inStore(
+    fleet,
     `update evidence set record_json = replace(record_json, 'PONG', 'PANG')
      where campaign_id = (select id from campaigns where run_id = ?)`,
-  ).run(baseline.baseline_run_id);
-  db.close();
+    baseline.baseline_run_id,
+  );
 
   expect((await compare(baseline.baseline_run_id, campaign.run_id)).body).toMatchObject({
     status: 'invalid',

@@ -2,12 +2,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { ROOT, scratch } from '../support/processes.ts';
+import { newDatabaseUrl } from '../support/store.ts';
 import { ADMIN, GOOD, openRig, task } from './rig.ts';
 
 const [MINUTE, HOUR, DAY] = [60, 3600, 86_400];
 
 async function rigFor(keys, start, more) {
-  const rig = await openRig(scratch(), { scheduled_tasks: keys ? [task(keys)] : [], ...more }, start);
+  const place = { dir: scratch(), databaseUrl: await newDatabaseUrl() };
+  const rig = await openRig(place, { scheduled_tasks: keys ? [task(keys)] : [], ...more }, start);
   onTestFinished(() => rig.close());
   return rig;
 }

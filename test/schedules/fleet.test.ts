@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Database from 'better-sqlite3';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { keyIn, linesOf, verify } from '../bundles/forgery.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { startModelServer } from '../support/model-server.ts';
 import { until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 import { endOf, evidenceOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
 
 const fleet = shareFleet({ allowed_commands: toyEntries, gateway: { trial_settle_seconds: 0 } });
@@ -284,8 +284,7 @@ it("retention deletes a task's old campaigns but no baseline and nobody else's, 
   await fleet.api('/api/benchmarks', { body: { run_id: baseline } });
   const byHand = (await runToEnd(fleet, toy.probe())).campaign.id;
   await fleet.gateway.stop();
-  const db = new Database(join(fleet.gateway.dir, 'gateway.db'));
-  db.prepare('update schedule_runs set campaign_id = ? where campaign_id = ?').run(byHand, ids[2]);
+  await inStore(fleet, 'update schedule_runs set campaign_id = ? where campaign_id = ?', byHand, ids[2]);
   fleet.gateway.configure({ schedule_history_runs: 1 });
   await fleet.gateway.start();
   await until(async () => (await show('kept')).history.length === 1);
@@ -293,8 +292,7 @@ it("retention deletes a task's old campaigns but no baseline and nobody else's, 
   const statuses = await Promise.all([baseline, old, newest, byHand].map((id) => fleet.api(`/api/campaigns/${id}`)));
   expect(statuses.map(({ status }) => status)).toEqual([200, 404, 200, 200]);
   for (const table of ['evidence', 'trials', 'run_terms'])
-    expect(db.prepare(`select * from ${table} where campaign_id = ?`).all(old)).toEqual([]);
-  db.close();
+    expect((await inStore(fleet, `select * from ${table} where campaign_id = ?`, old)).rows).toEqual([]);
 
   const path = join(fleet.dir, 'period.bundle');
   await fleet.cli(['audit', 'export', '--bundle', '--since', since, '--out', path]);

@@ -1,5 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { scratch } from '../support/processes.ts';
+import { newDatabaseUrl } from '../support/store.ts';
 import { ADMIN, openRig, task } from './rig.ts';
 
 const OUTCOMES = {
@@ -14,7 +15,8 @@ const OUTCOMES = {
 
 /** One run a letter. No two of them give the same reason. */
 async function play(letters, keys) {
-  const rig = await openRig(scratch(), { scheduled_tasks: [task({ interval_seconds: 60, ...keys })] });
+  const place = { dir: scratch(), databaseUrl: await newDatabaseUrl() };
+  const rig = await openRig(place, { scheduled_tasks: [task({ interval_seconds: 60, ...keys })] });
   onTestFinished(() => rig.close());
   for (const [index, letter] of [...letters].entries()) {
     rig.perform = async () => ({

@@ -18,8 +18,8 @@ export const task = (keys) => ({ name: 'up', agent_id: 'web-1', argv: ['true'], 
  * The gateway's config, database, log, scheduler and alerts in this process, under two clocks that the caller moves.
  * Nothing listens and nothing is sent. `rig.perform` stands in for all that a run does.
  */
-export async function openRig(dir, keys, start = '2027-01-04T00:00:00Z') {
-  const { configPath } = await initGateway({ dir: join(dir, 'gw'), httpAddr: '127.0.0.1:0' });
+export async function openRig({ dir, databaseUrl }, keys, start = '2027-01-04T00:00:00Z') {
+  const { configPath } = await initGateway({ dir: join(dir, 'gw'), httpAddr: '127.0.0.1:0', databaseUrl });
   let [wallMs, monotonicMs] = [Date.parse(start), 0];
   const written = { ...JSON.parse(readFileSync(configPath, 'utf8')), ...keys };
   let [config, parts] = [null, null];

@@ -43,8 +43,8 @@ export function startMonitoring(services: Services): () => Promise<void> {
 
 /** As `startMonitoring`, for this gateway's own storage. Every gateway does this, whether or not it leads. */
 export function watchStorage(services: Services): () => Promise<void> {
-  const { db, spareDb, setup, storage, alerts, policy, now } = services;
-  const storageAlerts = new StorageAlerts({ db, spareDb, alerts, storage, setup, policy, now });
+  const { db, spareDb, setup, storage, membership, alerts, policy, now } = services;
+  const storageAlerts = new StorageAlerts({ db, spareDb, alerts, storage, membership, setup, policy, now });
   return startPaging(services, spareDb, [[1000, () => storageAlerts.sweep()]]);
 }
 

@@ -2,11 +2,12 @@ import { X509Certificate } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type OwnFile, suspectFiles } from '@myrmex/config';
-import type { GatewayCheckup } from '@myrmex/protocol';
+import { type GatewayCheckup, messageOf } from '@myrmex/protocol';
 import { certificatePaths, readCertificate } from './api/http/tls.ts';
 import type { Setup } from './base/settings.ts';
 import { contextsOf } from './features/explore/contexts.ts';
 import type { ExploreSettings } from './features/explore/settings.ts';
+import { inspectPostgres } from './store/database.ts';
 
 /** The checkup only reads, so it may run beside a live gateway. */
 export async function checkup(configPath: string, setup: Setup, explore: ExploreSettings): Promise<GatewayCheckup> {
@@ -27,6 +28,15 @@ export async function checkup(configPath: string, setup: Setup, explore: Explore
     files,
     certificate: certificate ?? null,
     public_url: setup.publicUrl ?? null,
+    postgres: await postgresOf(setup),
     contexts: await contextsOf(explore),
   };
+}
+
+async function postgresOf({ databaseUrl, gatewayTimeoutMs }: Setup): Promise<GatewayCheckup['postgres']> {
+  if (databaseUrl === undefined) return undefined;
+  return inspectPostgres(databaseUrl, gatewayTimeoutMs).then(
+    ({ isInClear }) => ({ in_clear: isInClear }),
+    (error) => ({ problem: messageOf(error), in_clear: false }),
+  );
 }

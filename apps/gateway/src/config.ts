@@ -106,10 +106,12 @@ export function parseAddress(text: string): Address | undefined {
   return port && Number(port) < 65_536 ? { host: v6 ?? (host || '0.0.0.0'), port: Number(port) } : undefined;
 }
 
-export const DATABASE_URL_FORM = 'expected postgres://USER:PASSWORD@HOST/DATABASE';
+export const DATABASE_URL_FORM =
+  'expected postgres://USER:PASSWORD@HOST/DATABASE, with any of "/?#%" in the password percent-encoded';
 
 export function isDatabaseUrl(text: string): boolean {
-  return /^postgres(ql)?:\/\//.test(text);
+  // An unescaped "/" in the password would make parts of it the host and the database, which messages name.
+  return /^postgres(ql)?:\/\/[^/?#]*\/[^/?#@]+(\?[^#]*)?$/.test(text);
 }
 
 function setupOf(file: File): Setup {

@@ -23,6 +23,7 @@ import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
 import { PEER_PATH } from './peers/frames.ts';
 import { openServices, type Services } from './services.ts';
+import type { Database } from './store/database.ts';
 import { Work } from './work.ts';
 
 const STOP_GRACE_MS = 5000;
@@ -45,12 +46,13 @@ export async function startGateway(
   load: () => GatewayConfig,
   orchestratorPath: string,
   logger: Logger,
+  spareDb: Database,
 ): Promise<Gateway> {
   let config = load();
   const { setup } = config;
   for (const warning of config.warnings) logger.warn(warning);
   let certificate = await loadCertificate(setup);
-  const services = await openServices({ setup, policy: () => config.policy, logger, now: () => new Date() });
+  const services = await openServices({ setup, policy: () => config.policy, logger, now: () => new Date(), spareDb });
   const { journal, results, settler, callLookup, changes, membership, peers, peerServer, peerChannels } = services;
   let { port } = setup.address;
 

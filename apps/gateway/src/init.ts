@@ -1,14 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { createHostKey } from '@myrmex/audit/node';
-import { ConfigError, writeNewFile } from '@myrmex/config';
+import { ConfigError, resolveSecretReference, writeNewFile } from '@myrmex/config';
 import { gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { createTokenKey } from './access/token-key.ts';
 import { loadCertificate } from './api/http/tls.ts';
-import { ADDRESS_FORM, loadConfig, parseAddress } from './config.ts';
+import { ADDRESS_FORM, DATABASE_URL_FORM, isDatabaseUrl, loadConfig, parseAddress } from './config.ts';
 import { urlOf } from './gateway.ts';
-import { issueAdminToken, whileStopped } from './services.ts';
+import { issueAdminToken, type Services, whileStopped } from './services.ts';
+import { inspectPostgres } from './store/database.ts';
+import { GatewayStore, newGateway } from './store/gateways.ts';
 import { loadSqlite } from './store/sqlite.ts';
 
 const FILES = [
@@ -20,6 +22,11 @@ const FILES = [
   'gateway.db',
   'audit.log',
 ];
+
+const OWN_FILE = /^(gateway_config\.json|gateway\.db|admin\.token|audit\.log|(host|token)_key|tls_(cert|key)\.pem)/;
+const CONNECT_MS = 5000;
+const JOIN_IT =
+  'to add a gateway to it, run "myrmex gateway enroll" and "myrmex-gateway join"; for a new fleet, use an empty database';
 
 export interface InitOptions {
   dir: string;
@@ -37,27 +44,57 @@ export interface Initialised {
 }
 
 /** Writes a new gateway's config, keys and first token. All that can be checked is checked before anything is written. */
-export async function initGateway(options: InitOptions): Promise<Initialised> {
+export async function initGateway(options: InitOptions, env: NodeJS.ProcessEnv = {}): Promise<Initialised> {
   const { dir } = options;
   const settings = settingsFor(options);
   const taken = FILES.map((name) => join(dir, name)).find((path) => existsSync(path));
   if (taken) throw new ConfigError(`${taken} already exists, and init never overwrites; choose another --dir`);
   loadSqlite();
+  if (options.databaseUrl !== undefined) await requireFreeDatabase(options.databaseUrl, env);
   try {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
   } catch (cause) {
     throw new ConfigError(`cannot make the folder ${dir} (${messageOf(cause)}); choose another --dir`, { cause });
   }
 
-  const [configPath, tokenPath] = [join(dir, 'gateway_config.json'), join(dir, 'admin.token')];
+  const before = new Set(readdirSync(dir));
+  const configPath = join(dir, 'gateway_config.json');
   writeNewFile(configPath, `${JSON.stringify(settings, null, 2)}\n`, 0o600);
-  const config = loadConfig(configPath, {});
+  return setUp(configPath, join(dir, 'admin.token'), env).catch((error) => {
+    // The database may have failed or been taken since it was checked, and the same command must work afterwards.
+    for (const name of readdirSync(dir)) if (!before.has(name) && OWN_FILE.test(name)) rmSync(join(dir, name), { recursive: true });
+    throw error;
+  });
+}
+
+async function setUp(configPath: string, tokenPath: string, env: NodeJS.ProcessEnv): Promise<Initialised> {
+  const config = loadConfig(configPath, env);
   const { setup } = config;
   createHostKey(setup.hostKeyPath);
   createTokenKey(setup.tokenKeyPath);
   const certificate = await loadCertificate(setup);
-  writeNewFile(tokenPath, `${await whileStopped(config, issueAdminToken)}\n`, 0o600);
+  const token = await whileStopped(config, async (services) => {
+    if (services.postgres) await takeDatabase(services);
+    return issueAdminToken(services);
+  });
+  writeNewFile(tokenPath, `${token}\n`, 0o600);
   return { configPath, tokenPath, url: urlOf(setup, setup.address.port), certPath: certificate?.certPath };
+}
+
+async function requireFreeDatabase(given: string, env: NodeJS.ProcessEnv): Promise<void> {
+  try {
+    const url = resolveSecretReference(given, '.', env);
+    if (!isDatabaseUrl(url)) throw new ConfigError(DATABASE_URL_FORM);
+    const [owner] = (await inspectPostgres(url, CONNECT_MS)).gatewayIds;
+    if (owner) throw new ConfigError(`the database belongs to gateway ${owner}; ${JOIN_IT}`);
+  } catch (cause) {
+    throw new ConfigError(`--database-url: ${messageOf(cause)}`, { cause });
+  }
+}
+
+async function takeDatabase({ db, setup, log, now }: Services): Promise<void> {
+  if (await new GatewayStore(db).insertFirst(newGateway(setup.id, log.key.publicKey, now()))) return;
+  throw new ConfigError(`--database-url: another gateway has just taken the database; ${JOIN_IT}`);
 }
 
 function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Record<string, unknown> {
@@ -77,7 +114,8 @@ function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Re
     http_addr: httpAddr,
     public_url: publicUrl,
     tls: servesTls || undefined,
-    database_url: databaseUrl,
+    // A config's paths are relative to the config, and a flag's to the working folder.
+    database_url: databaseUrl?.replace(/^\s*file:(.*)/s, (_all, path: string) => `file:${resolve(path.trim())}`),
     host_key_path: 'host_key',
     audit_log_path: 'audit.log',
   };

@@ -19,6 +19,7 @@ import { Lives } from './lives.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
 import { issueAdminToken, whileStopped } from './services.ts';
+import { IN_MEMORY, openDatabase } from './store/database.ts';
 
 const program = new Command('myrmex-gateway')
   .description('Checks each call against its token, passes it to the agent on a host, and signs a log of it.')
@@ -37,13 +38,16 @@ program
   .option('--http-addr <host:port>', 'where to listen; anywhere but on loopback, with TLS', '127.0.0.1:8080')
   .option('--public-url <url>', 'the address at which agents reach the gateway')
   .option('--tls', 'serve TLS on loopback too')
-  .option('--database-url <url>', 'keep the state in this PostgreSQL database, so that more gateways can join')
+  .option(
+    '--database-url <url>',
+    'keep the state in this PostgreSQL database, so that more gateways can join; also env:NAME or file:PATH',
+  )
   .addHelpText(
     'after',
     '\nExample:\n  myrmex-gateway init --dir gw --http-addr :8443 --public-url https://gw.example:8443',
   )
   .action(async (options: InitOptions) => {
-    const { configPath, tokenPath, url, certPath } = await initGateway(options);
+    const { configPath, tokenPath, url, certPath } = await initGateway(options, process.env);
     console.log(`Start the gateway:\n  myrmex-gateway --config ${configPath}\nThen, to use it:`);
     console.log(
       `  export MYRMEX_URL=${url} MYRMEX_TOKEN=$(cat ${tokenPath})${certPath ? ` MYRMEX_CA=${certPath}` : ''}`,
@@ -114,7 +118,8 @@ async function run(): Promise<void> {
     { base: null, timestamp: pino.stdTimeFunctions.isoTime, hooks: { streamWrite: printableLines } },
     process.stderr,
   );
-  const gateway = new Lives(() => startGateway(load, orchestratorPath, logger), logger);
+  const spareDb = openDatabase(IN_MEMORY);
+  const gateway = new Lives(async () => startGateway(load, orchestratorPath, logger, await spareDb), logger);
   // Left alone, Node.js answers it by opening its debugger's port to every local user.
   process.on('SIGUSR1', () => {});
   process.on('SIGHUP', () => void gateway.reload());

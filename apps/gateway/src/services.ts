@@ -70,7 +70,7 @@ import { BlobStore } from './store/blobs.ts';
 import { CallStore } from './store/calls.ts';
 import { CampaignStore } from './store/campaigns.ts';
 import { Changes } from './store/changes.ts';
-import { databaseOn, IN_MEMORY, openDatabase, openStore } from './store/database.ts';
+import { type Database, databaseOn, IN_MEMORY, openDatabase, openStore } from './store/database.ts';
 import { GrantStore } from './store/grants.ts';
 import { HeadStore } from './store/heads.ts';
 import { Journal } from './store/journal.ts';
@@ -88,13 +88,15 @@ export interface ProcessContext {
   policy: () => GatewayConfig['policy'];
   logger: Logger;
   now: () => Date;
+  /** Holds the alert that the database cannot be written. Give one where it must outlast a life of the gateway. */
+  spareDb?: Database;
 }
 
 /** The gateway's parts, wired together and not yet listening. Only the files beside this one see them all. */
 export type Services = Awaited<ReturnType<typeof openServices>>;
 
 /** Builds the parts layer by layer, from the store upwards. Each is given only what it names. */
-export async function openServices({ setup, policy, logger, now }: ProcessContext) {
+export async function openServices({ setup, policy, logger, now, spareDb: lasting }: ProcessContext) {
   const tokenKey = new TokenKey(setup.tokenKeyPath);
   const counters = new Counters();
 
@@ -106,12 +108,11 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
     throw error;
   });
   const changes = new Changes(db, postgres !== undefined);
-  // This one holds the alert that `db` cannot be written.
-  const spareDb = await openDatabase(IN_MEMORY);
+  const spareDb = lasting ?? (await openDatabase(IN_MEMORY));
   const copyDb = postgres && databaseOn(postgres.apart());
   const logCopy = copyDb && new LogCopy(log, copyDb);
   const journal = new Journal(log, logger, logCopy);
-  const storage = new StorageWatch({ db, log, journal, setup, logger, now });
+  const storage = new StorageWatch({ db, postgres, log, journal, setup, logger, now });
   const keyLines = new KeyLines({ log, db });
   const agents = new AgentStore(db, policy);
   const calls = new CallStore(db);
@@ -242,7 +243,7 @@ export async function openServices({ setup, policy, logger, now }: ProcessContex
     await logCopy?.stop();
     await copyDb?.destroy();
     await db.destroy();
-    await spareDb.destroy();
+    if (!lasting) await spareDb.destroy();
     await membership.leave();
   }
   await Promise.all([leaseBook.load(), halts.load()]).catch(async (error) => {

@@ -7,7 +7,13 @@ export { hostFiles } from './host-files.ts';
 export { wordIssue } from './issue-wording.ts';
 export { parseJsonText } from './json-document.ts';
 export { parseInput } from './parse-input.ts';
-export { type ConfigFile, parseConfig, type ReadConfigOptions, readConfig } from './read-config.ts';
+export {
+  type ConfigFile,
+  parseConfig,
+  type ReadConfigOptions,
+  readConfig,
+  resolveSecretReference,
+} from './read-config.ts';
 export { decodeText, readTextFile } from './read-text-file.ts';
 export { type OwnFile, suspectFiles } from './suspect-files.ts';
 export { writeNewFile } from './write-new-file.ts';

@@ -84,7 +84,7 @@ const FOREIGN_FORMS: readonly (readonly [RegExp, string])[] = [
  * Resolves `env:NAME` and `file:PATH`; any other text is the secret itself. Errors come without a location.
  * They do not repeat what follows the prefix, since people paste the secret there by mistake.
  */
-function resolveSecretReference(text: string, folder: string, env: Environment): string {
+export function resolveSecretReference(text: string, folder: string, env: Environment): string {
   const reference = text.trim();
   if (reference.startsWith('env:')) return fromEnvironment(reference.slice('env:'.length).trim(), env);
   if (reference.startsWith('file:')) return fromFile(reference.slice('file:'.length).trim(), folder);

@@ -12,6 +12,7 @@ import {
   judgeCertificate,
   judgeClock,
   judgeContext,
+  judgePostgres,
   judgeStatus,
   knock,
   type Offset,
@@ -67,6 +68,9 @@ function withheld(thrown: unknown): undefined {
 function unanswered(thrown: unknown): Examination {
   const { error, exitCode } = describeFailure(thrown);
   if (!(thrown instanceof ClientError) || exitCode !== EXIT.noAnswer) throw thrown;
+  // Without its database, a gateway cannot even tell whose token this is.
+  if (error.code === 'STORE_UNWRITABLE')
+    return { examined: [GATEWAY], findings: judgePostgres({ problem: error.message, in_clear: false }) };
   return {
     examined: [],
     findings: [notExamined(GATEWAY, error.message, error.detail ?? "Read the gateway's output.")],

@@ -9,7 +9,7 @@ import { type Examination, GATEWAY } from '../checkup/diagnosis.ts';
 import { judgeFile, judgeHost } from '../checkup/judge-host.ts';
 import { findBundles } from '../local/daemons.ts';
 import { Processes } from '../local/processes.ts';
-import { judgeCertificate, judgeContext } from './judge-gateway.ts';
+import { judgeCertificate, judgeContext, judgePostgres } from './judge-gateway.ts';
 
 /** An agent's config must have one of these, and a gateway's can have none. */
 const Whose = z.object({ agent_id: z.string().optional(), gateway_host_key: z.unknown().optional() });
@@ -21,13 +21,18 @@ export async function examineMachine(path: string, environment: Environment): Pr
     const subject = agent_id ?? path;
     return { examined: [subject], findings: judgeHost(subject, checkup) };
   }
-  const { files, certificate, public_url, contexts } = GatewayCheckup.parse(
+  const { files, certificate, public_url, postgres, contexts } = GatewayCheckup.parse(
     await askDaemon('myrmex-gateway', path, environment),
   );
   const ofCertificate = certificate ? judgeCertificate(new X509Certificate(certificate), public_url, Date.now()) : [];
   return {
     examined: [GATEWAY],
-    findings: [...files.map((file) => judgeFile(GATEWAY, file)), ...ofCertificate, ...contexts.flatMap(judgeContext)],
+    findings: [
+      ...files.map((file) => judgeFile(GATEWAY, file)),
+      ...ofCertificate,
+      ...judgePostgres(postgres),
+      ...contexts.flatMap(judgeContext),
+    ],
   };
 }
 

@@ -118,12 +118,24 @@ export function judgeStatus(status: Status, leases: readonly HostLease[] | undef
   const { alarms, halts, alerts, unwritable = [] } = status;
   return [
     ...unwritable.map(outage),
+    ...judgePostgres(status.postgres),
     ...(leases?.filter(({ state }) => state === 'failed').map(failedLease) ?? [unlistedLeases(status.leases.failed)]),
     // A failed undo is told above, by its lease.
     ...alarms.filter(({ kind }) => kind !== 'undo_failed').map((each) => alarm(each, nowMs)),
     ...halts.map(halt),
     ...(alerts?.undelivered ? [undelivered(alerts.undelivered)] : []),
   ];
+}
+
+export function judgePostgres({ problem, in_clear }: GatewayCheckup['postgres'] = { in_clear: false }): Diagnosis[] {
+  if (problem) {
+    const advice = 'Until that is mended, the gateway does not start, or refuses every call.';
+    return [{ severity: 'error', code: 'STORAGE_UNWRITABLE', subject: GATEWAY, message: problem, advice }];
+  }
+  const message =
+    'it reaches its database on another machine without TLS, so whoever is between them can read and change its state';
+  const advice = 'Turn ssl on in PostgreSQL, and add sslmode=verify-full to database_url.';
+  return in_clear ? [{ severity: 'warning', code: 'DATABASE_IN_CLEAR', subject: GATEWAY, message, advice }] : [];
 }
 
 function outage({ agent_id, message, since, advice }: Unwritable): Diagnosis {

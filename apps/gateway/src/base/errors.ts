@@ -47,12 +47,21 @@ export class GatewayError extends Error {
   }
 }
 
+/** Why storage cannot be written. Anyone may read this, so it names no path or address. */
+export interface Trouble {
+  cause: string;
+  advice: string;
+}
+
 /** The database's server is down, out of reach or out of room. It refuses nobody, so work may wait for it to pass. */
 export class DatabaseUnreachable extends Error {
   override readonly name = 'DatabaseUnreachable';
+  /** Undefined where the server is not to blame. */
+  readonly trouble: Trouble | undefined;
 
-  constructor(why: string, options?: ErrorOptions) {
-    super(`cannot reach the database: ${why}`, options);
+  constructor(why: string, options?: ErrorOptions & { trouble?: Trouble }) {
+    super(`cannot use the database: ${options?.trouble ? `${options.trouble.cause} (${why})` : why}`, options);
+    this.trouble = options?.trouble;
   }
 }
 
@@ -60,7 +69,6 @@ export class DatabaseUnreachable extends Error {
 export function refusalOf(error: unknown): GatewayError | undefined {
   if (error instanceof GatewayError) return error;
   if (!(error instanceof DatabaseUnreachable)) return undefined;
-  return new GatewayError('STORE_UNWRITABLE', 'the gateway cannot reach its database; its output says why', {
-    cause: error,
-  });
+  const why = error.trouble ? `: ${error.trouble.cause}. ${error.trouble.advice}` : '; its output says why';
+  return new GatewayError('STORE_UNWRITABLE', `the gateway cannot use its database${why}`, { cause: error });
 }

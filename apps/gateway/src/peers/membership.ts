@@ -147,8 +147,8 @@ export class Membership extends EventEmitter<{ change: []; ousted: [] }> {
     const all = await this.#store.all();
     const row = all.find(({ id }) => id === this.id) ?? newGateway(this.id, log.key.publicKey, now());
     const advice = 'run "myrmex gateway enroll" at a gateway that is running, and join into a new folder';
-    if (all.length === 0) await this.#store.insert(row);
-    else if (!all.includes(row)) throw new ConfigError(`gateway ${this.id} has not joined this database; ${advice}`);
+    if (!all.includes(row) && !(await this.#store.insertFirst(row)))
+      throw new ConfigError(`gateway ${this.id} has not joined this database; ${advice}`);
     if (row.state === 'removed') throw new ConfigError(`gateway ${this.id} was removed; ${advice}`);
     if (log.keys.includes(row.public_key)) return row;
     throw new ConfigError(`the database knows gateway ${this.id} by another host key; ${advice}`);

@@ -1,6 +1,6 @@
 import { errorInfo } from '@myrmex/protocol';
-import { expect, it, onTestFinished } from 'vitest';
-import { IN_MEMORY, openDatabase } from '../store/database.ts';
+import { expect, it } from 'vitest';
+import { openTestStore } from '../../../../test/support/store.ts';
 import { RunStore } from '../store/runs.ts';
 import { CampaignQueue } from './campaign-queue.ts';
 
@@ -8,8 +8,7 @@ const [FIRST, SECOND] = ['first', 'second'].map((why) => errorInfo('CAMPAIGN_STO
 
 /** A queue with one waiting job, whose ending cannot be stored until `hasRoom` is set. */
 async function openQueue() {
-  const db = await openDatabase(IN_MEMORY);
-  onTestFinished(() => db.destroy());
+  const db = await openTestStore();
   const row = { id: 'cmp_1', run_id: 'run_1', mode: 'written', state: 'queued', requester: 'ada', token_id: 'tok_1' };
   const rest = { agents_json: '[]', planned_trials: 1, attempt: 0, created_at: '2001' };
   await db

@@ -3,10 +3,12 @@ import { ConfigError } from '@myrmex/config';
 import { codeOf, messageOf } from '@myrmex/protocol';
 import type Sqlite from 'better-sqlite3';
 import { Kysely, type LogEvent, Migrator, type PostgresPool, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
+import { DatabaseUnreachable } from '../base/errors.ts';
 import type { Setup } from '../base/settings.ts';
 import { MIGRATIONS } from './migrations.ts';
 import type { Postgres } from './postgres.ts';
 import { LikeSqlite } from './postgres-dialect.ts';
+import { requireFit, troubleOf } from './postgres-trouble.ts';
 import type { Schema } from './schema.ts';
 import { openSqlite } from './sqlite.ts';
 
@@ -27,6 +29,7 @@ const STATEMENTS_KEPT = 256;
 const BUSY_MS = 5000;
 /** These are about the file or its disk. Any other code is about one statement. */
 const STORAGE_CODES = /^SQLITE_(FULL|IOERR|READONLY|CANTOPEN|BUSY|CORRUPT)/;
+const INSUFFICIENT_PRIVILEGE = '42501';
 
 const failures = new WeakMap<Database, unknown>();
 
@@ -48,7 +51,7 @@ export async function openDatabase(path: string): Promise<Database> {
     return await migrated(db);
   } catch (cause) {
     await db?.destroy();
-    throw cannotOpen(path, cause);
+    throw cannotOpen(`cannot open the database ${path}`, cause);
   }
 }
 
@@ -57,13 +60,38 @@ export async function openStore(
   setup: Pick<Setup, 'databasePath' | 'databaseUrl' | 'gatewayTimeoutMs'>,
 ): Promise<{ db: Database; postgres: Postgres | undefined }> {
   if (setup.databaseUrl === undefined) return { db: await openDatabase(setup.databasePath), postgres: undefined };
-  const postgres = new (await import('./postgres.ts')).Postgres(setup.databaseUrl, setup.gatewayTimeoutMs);
-  const db = databaseOn(postgres.shared());
-  try {
-    return { db: await migrated(db), postgres };
-  } catch (cause) {
+  return connected(setup.databaseUrl, setup.gatewayTimeoutMs, async (db, postgres, { schema }) => ({
+    db: await migrated(db, schema),
+    postgres,
+  }));
+}
+
+/** Checks that a gateway could keep its state there, and writes nothing. */
+export function inspectPostgres(url: string, timeoutMs: number): Promise<{ gatewayIds: string[]; isInClear: boolean }> {
+  return connected(url, timeoutMs, async (db, { isInClear }, { isEmpty }) => {
+    const gateways = isEmpty ? [] : await db.selectFrom('gateways').select('id').orderBy('joined_at').execute();
     await db.destroy();
-    throw cannotOpen('of database_url', cause);
+    return { gatewayIds: gateways.map(({ id }) => id), isInClear };
+  });
+}
+
+/** Closes the connections if anything fails. */
+async function connected<T>(
+  url: string,
+  timeoutMs: number,
+  use: (db: Database, postgres: Postgres, found: { schema: string; isEmpty: boolean }) => Promise<T>,
+): Promise<T> {
+  let db: Database | undefined;
+  try {
+    const postgres = new (await import('./postgres.ts')).Postgres(url, timeoutMs);
+    db = databaseOn(postgres.shared());
+    return await use(db, postgres, await requireFit(db));
+  } catch (error) {
+    await db?.destroy();
+    const isRefusal = codeOf(error) === INSUFFICIENT_PRIVILEGE;
+    const cause = isRefusal ? new DatabaseUnreachable(messageOf(error), { trouble: troubleOf(error) }) : error;
+    if (!(cause instanceof DatabaseUnreachable)) throw cannotOpen('cannot use the database', cause);
+    throw new ConfigError(`${cause.message}. ${cause.trouble?.advice}`, { cause });
   }
 }
 
@@ -71,16 +99,19 @@ export function databaseOn(pool: PostgresPool): Database {
   return new Kysely<Schema>({ dialect: new LikeSqlite({ pool }) });
 }
 
-async function migrated(db: Database): Promise<Database> {
-  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
+/** In PostgreSQL, gateways take turns at this. Without `schema`, Kysely would find another schema's list of migrations. */
+async function migrated(db: Database, schema?: string): Promise<Database> {
+  const provider = { getMigrations: async () => MIGRATIONS };
+  const migrator = new Migrator({ db, provider, ...(schema && { migrationTableSchema: schema }) });
+  const { error } = await migrator.migrateToLatest();
   if (error) throw error;
   return db;
 }
 
-function cannotOpen(name: string, cause: unknown): ConfigError {
+function cannotOpen(what: string, cause: unknown): ConfigError {
   const tooNew = /previously executed migration .* is missing/.test(messageOf(cause));
   const why = tooNew ? 'a newer release wrote it; upgrade myrmex-gateway' : messageOf(cause);
-  return new ConfigError(`cannot open the database ${name}: ${why}`, { tooNew, cause });
+  return new ConfigError(`${what}: ${why}`, { tooNew, cause });
 }
 
 /** The last error of the storage that any statement has met since this was last asked. */

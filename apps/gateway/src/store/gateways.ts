@@ -1,5 +1,6 @@
 import { sql, type Updateable } from 'kysely';
 import { Store } from './database.ts';
+import { holdName } from './dialect.ts';
 import type { Schema } from './schema.ts';
 
 export type GatewayRow = Schema['gateways'];
@@ -35,6 +36,17 @@ export class GatewayStore extends Store {
 
   async insert(row: GatewayRow): Promise<void> {
     await this.db.insertInto('gateways').values(row).execute();
+  }
+
+  /** Adds the first gateway of a database, and says whether it was the first. */
+  insertFirst(row: GatewayRow): Promise<boolean> {
+    return this.db.transaction().execute(async (trx) => {
+      await holdName(trx, 'first gateway');
+      const store = new GatewayStore(trx);
+      if ((await store.all()).length > 0) return false;
+      await store.insert(row);
+      return true;
+    });
   }
 
   /** Gives the changed row, or undefined if that life is over or in none of these states. */

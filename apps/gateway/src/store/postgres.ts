@@ -3,6 +3,8 @@ import type { PostgresPool, PostgresPoolClient } from 'kysely';
 import { DatabaseError, Pool, type PoolClient, type PoolConfig, TypeOverrides, types } from 'pg';
 import { DatabaseUnreachable } from '../base/errors.ts';
 import { escapeNul, unescapeNul } from './postgres-dialect.ts';
+import { SERVER_FULL, troubleOf } from './postgres-trouble.ts';
+import { connectionOf, isInClear } from './postgres-url.ts';
 
 const READERS = 4;
 const STATEMENT_MS = 120_000;
@@ -33,17 +35,29 @@ export class Postgres {
   readonly #readyFor = new WeakMap<PoolClient, Pass | undefined>();
   #pass: Pass | undefined;
   #outage: DatabaseUnreachable | undefined;
+  #failure: DatabaseUnreachable | undefined;
 
   constructor(url: string, timeoutMs: number) {
     const parsers = new TypeOverrides();
     for (const type of [types.builtins.INT8, types.builtins.NUMERIC]) parsers.setTypeParser(type, Number);
     parsers.setTypeParser(types.builtins.TEXT, unescapeNul);
-    this.#config = { connectionString: url, types: parsers, keepAlive: true, connectionTimeoutMillis: timeoutMs };
+    this.#config = { ...connectionOf(url), types: parsers, keepAlive: true, connectionTimeoutMillis: timeoutMs };
     this.#timeoutMs = timeoutMs;
     // The pool counts the wait for a free connection too, and the only writer may be busy for a while.
     const patient = { ...this.#config, connectionTimeoutMillis: 3 * timeoutMs, query_timeout: STATEMENT_MS };
     this.#writer = poolOf({ ...patient, max: 1 });
     this.#readers = poolOf({ ...patient, max: READERS });
+  }
+
+  get isInClear(): boolean {
+    return isInClear(this.#config);
+  }
+
+  /** What any statement has met since this was last asked. A full disk outranks the rest, since no probe is sure to show it. */
+  takeFailure(): DatabaseUnreachable | undefined {
+    const failure = this.#failure;
+    this.#failure = undefined;
+    return failure;
   }
 
   /** For all ordinary queries. */
@@ -94,7 +108,9 @@ export class Postgres {
       } catch (error) {
         if (error instanceof DatabaseError && !SERVER_CODES.test(String(codeOf(error)))) throw error;
         isBroken = true;
-        throw unreachable(error);
+        const failure = unreachable(error);
+        if (this.#failure?.trouble !== SERVER_FULL) this.#failure = failure;
+        throw failure;
       }
     };
     const giveBack = (client: PoolClient): void => {
@@ -114,7 +130,7 @@ export class Postgres {
       await client.query(OPEN_SESSION, [String(this.#timeoutMs)]);
       // In this order: whoever ends the pass afterwards finds the connection by its name.
       if (pass) await client.query("select set_config('application_name', $1, false)", [pass.name]);
-      if (pass && !(await pass.isValid())) throw new Error('the other gateways have given this one up');
+      if (pass && !(await pass.isValid())) throw new DatabaseUnreachable('the other gateways have given this one up');
       this.#readyFor.set(client, pass);
       return client;
     } catch (error) {
@@ -133,5 +149,5 @@ function poolOf(config: PoolConfig): Pool {
 
 function unreachable(cause: unknown): DatabaseUnreachable {
   if (cause instanceof DatabaseUnreachable) return cause;
-  return new DatabaseUnreachable(messageOf(cause) || String(codeOf(cause)), { cause });
+  return new DatabaseUnreachable(messageOf(cause) || String(codeOf(cause)), { cause, trouble: troubleOf(cause) });
 }

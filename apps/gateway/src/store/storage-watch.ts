@@ -3,8 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type AuditLog, isOnFullDisk } from '@myrmex/audit/node';
 import { codeOf, messageOf, type StoragePart, type Unwritable } from '@myrmex/protocol';
 import type { Logger } from 'pino';
+import type { Trouble as PlainTrouble } from '../base/errors.ts';
 import { type Database, takeFailure, tryWrite } from './database.ts';
 import type { Journal } from './journal.ts';
+import type { Postgres } from './postgres.ts';
+import { PostgresWatch } from './postgres-watch.ts';
 
 /** On a disk that is nearly full, writes fail and succeed by turns. That is one outage, and not many. */
 const GOOD_CHECKS_TO_RECOVER = 3;
@@ -17,25 +20,22 @@ const DISK_HANGS: Trouble = { cause: 'its disk does not answer', advice: 'Check 
 
 interface Parts {
   db: Database;
+  postgres: Postgres | undefined;
   log: AuditLog;
   journal: Journal;
-  setup: { databasePath: string };
+  setup: { id: string; databasePath: string };
   logger: Logger;
   now: () => Date;
 }
 
-interface Trouble {
-  /** Anyone may read this, so it names no path. */
-  cause: string;
-  advice: string;
-  error?: unknown;
-}
+type Trouble = PlainTrouble & { error?: unknown };
 
 /** Knows whether the gateway can write its database and its audit log, without which it refuses every call. */
 export class StorageWatch {
   readonly #parts: Parts;
   readonly #outages = new Map<StoragePart, { shown: Unwritable; trouble: Trouble; goodChecks: number }>();
   readonly #isOneDisk: boolean;
+  readonly #postgresWatch: PostgresWatch | undefined;
   /** A check that hangs is waited for again, and no other is queued behind it. */
   #checkOfLog: Promise<Trouble | undefined> | undefined;
   #silentChecks = 0;
@@ -43,7 +43,14 @@ export class StorageWatch {
   constructor(parts: Parts) {
     this.#parts = parts;
     const diskOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.dev;
-    this.#isOneDisk = diskOf(parts.setup.databasePath) === diskOf(parts.log.path);
+    this.#isOneDisk = !parts.postgres && diskOf(parts.setup.databasePath) === diskOf(parts.log.path);
+    this.#postgresWatch = parts.postgres && new PostgresWatch(parts.db, parts.postgres);
+  }
+
+  /** Where there may be several gateways, it says whose. */
+  nameOf(part: StoragePart): string {
+    const { postgres, setup } = this.#parts;
+    return postgres ? `the ${NAMES[part]} of gateway ${setup.id}` : `the gateway's ${NAMES[part]}`;
   }
 
   /** What could not be written at the last check. */
@@ -70,6 +77,7 @@ export class StorageWatch {
   }
 
   async #troubleOfDatabase(): Promise<Trouble | undefined> {
+    if (this.#postgresWatch) return this.#postgresWatch.check(this.#outages.has('database'));
     const { db, setup } = this.#parts;
     const isFull = isOnFullDisk(setup.databasePath);
     // An idle gateway writes nothing that would show a recovery. A failure of this write is taken below.
@@ -96,7 +104,7 @@ export class StorageWatch {
     const outage = this.#outages.get(part);
     if (trouble) {
       const { cause, advice, error } = trouble;
-      const message = `the gateway's ${NAMES[part]} cannot be written: ${cause}`;
+      const message = `${this.nameOf(part)} cannot be written: ${cause}`;
       const since = outage?.shown.since ?? now().toISOString();
       this.#outages.set(part, { shown: { part, since, message, advice }, trouble, goodChecks: 0 });
       if (outage) return;
@@ -105,7 +113,7 @@ export class StorageWatch {
       void journal.after('storage.failed', { part, reason: cause });
     } else if (outage && ++outage.goodChecks >= GOOD_CHECKS_TO_RECOVER) {
       this.#outages.delete(part);
-      logger.info(`the gateway's ${NAMES[part]} can be written again`);
+      logger.info(`${this.nameOf(part)} can be written again`);
       void journal.after('storage.recovered', { part, since: outage.shown.since });
     }
   }

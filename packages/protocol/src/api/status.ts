@@ -30,6 +30,10 @@ export type Unwritable = z.infer<typeof Unwritable>;
 
 export const Status = z.object({
   gateway: z.object({ id: z.string(), version: z.string() }),
+  postgres: z
+    .object({ in_clear: z.boolean().describe('Whether it reaches another machine without TLS.') })
+    .optional()
+    .describe("This gateway's connection to its database. There is none with SQLite."),
   caller: Principal,
   agents: z.object({ online: z.int(), offline: z.int() }),
   pending_approvals: z.int().describe('Those that the caller may see.'),

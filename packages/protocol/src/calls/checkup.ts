@@ -48,6 +48,8 @@ export const GatewayCheckup = z.object({
   /** The gateway's certificate in PEM. Null where it serves plain HTTP, or has yet to make its own. */
   certificate: z.string().nullable(),
   public_url: z.string().nullable(),
+  /** Only with `database_url`. `problem` says why the gateway could not start on it. */
+  postgres: z.object({ problem: z.string().optional(), in_clear: z.boolean() }).optional(),
   /** The context sizes of the models that Ollama serves. */
   contexts: z.array(z.object({ model: z.string(), tokens: z.int() })),
 });

@@ -21,6 +21,7 @@ interface Parts extends AlertListParts {
   membership: Membership;
   whyUnready: () => string | undefined;
   storage: StorageWatch;
+  postgres: { isInClear: boolean } | undefined;
   fleet: Fleet;
   alarms: Alarms;
   approvals: Approvals;
@@ -79,6 +80,7 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
         if (await coversHosts(agents, caller, [outage.agent_id ?? ''])) unwritable.push(outage);
       return {
         gateway: { id: setup.id, version: VERSION },
+        postgres: parts.postgres && { in_clear: parts.postgres.isInClear },
         caller,
         agents: await countAgents({ agents, fleet }, caller),
         pending_approvals: await approvals.countPending(caller),

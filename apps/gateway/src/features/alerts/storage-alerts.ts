@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { StoragePart } from '@myrmex/protocol';
 import { newId } from '../../base/id.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
+import type { Membership } from '../../peers/membership.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
 import type { StorageWatch } from '../../store/storage-watch.ts';
@@ -14,6 +15,8 @@ import type { AlertSettings } from './settings.ts';
 
 /** A disk that hangs must not hold back the page about it. */
 const MARK_MS = 1000;
+const DATABASE_KEY = 'storage_unwritable:database:';
+const ONLY_LOG_KEY = 'storage_unwritable:audit_log';
 
 interface Parts {
   db: Database;
@@ -21,6 +24,7 @@ interface Parts {
   spareDb: Database;
   alerts: Alerts;
   storage: StorageWatch;
+  membership: Pick<Membership, 'id' | 'isShared' | 'isLeading' | 'all'>;
   setup: { databasePath: string };
   policy: () => { alerts: AlertSettings };
   now: () => Date;
@@ -48,27 +52,31 @@ export class StorageAlerts {
 
   /** Calls must not overlap. */
   async sweep(): Promise<void> {
-    const { storage, alerts } = this.#parts;
+    const { storage, alerts, membership } = this.#parts;
     await storage.check();
+    // A gateway that was given up has started afresh in this process, and goes on with the alert that it had fired.
+    const kept = await this.#parts.spareDb.selectFrom('alerts').select('key').executeTakeFirst();
+    if (kept) [this.#outageId, this.#isInherited] = [kept.key.slice(DATABASE_KEY.length), false];
     const isDown = storage.unwritable.some(({ part }) => part === 'database');
     if (isDown && this.#outageId === undefined) {
       this.#outageId = newId('out');
       const marked = writeFile(this.#markPrefix + this.#outageId, '', { mode: 0o600 }).catch(() => {});
       await Promise.race([marked, sleep(MARK_MS, undefined, { ref: false })]);
     }
-    if (this.#outageId !== undefined)
-      await this.#tellOfDatabase(`storage_unwritable:database:${this.#outageId}`, isDown);
+    if (this.#outageId !== undefined) await this.#tellOfDatabase(DATABASE_KEY + this.#outageId, isDown);
     // One full disk is one page, so the log's alert waits for as long as the database's is firing.
     if (isDown) return;
     // These write to the database. If that fails, the next check finds it, and must not be put off by a back-off.
-    await this.#tell(alerts, 'audit_log', 'storage_unwritable:audit_log').catch(() => {});
+    const logKey = membership.isShared ? logKeyOf(membership.id) : ONLY_LOG_KEY;
+    await this.#tell(alerts, 'audit_log', logKey).catch(() => {});
+    if (membership.isShared && membership.isLeading) await this.#endThoseOfTheGone().catch(() => {});
     if (this.#outageId !== undefined) await this.#moveToHistory().catch(() => {});
   }
 
   async #tellOfDatabase(key: string, isDown: boolean): Promise<void> {
     // Only an alert that fires can end, and receivers still wait for the end of the last gateway's.
     if (this.#isInherited && !isDown) {
-      const summary = "the gateway's database could not be written when the gateway last ran";
+      const summary = `${this.#parts.storage.nameOf('database')} could not be written when the gateway last ran`;
       await this.#spareAlerts.set(specOf('database', key, summary), true);
     }
     this.#isInherited = false;
@@ -76,11 +84,22 @@ export class StorageAlerts {
   }
 
   async #tell(alerts: Alerts, part: StoragePart, key: string): Promise<void> {
-    const outage = this.#parts.storage.unwritable.find((each) => each.part === part);
+    const { storage } = this.#parts;
+    const outage = storage.unwritable.find((each) => each.part === part);
     const summary = outage
       ? `${outage.message}. Calls are refused until that is mended. ${outage.advice}`
-      : `the gateway's ${part.replace('_', ' ')} can be written again`;
+      : `${storage.nameOf(part)} can be written again`;
     await alerts.set(specOf(part, key, summary), outage !== undefined);
+  }
+
+  /** A gateway that is merely away has not recovered. One that was removed will never say so. */
+  async #endThoseOfTheGone(): Promise<void> {
+    const { alerts, membership } = this.#parts;
+    const keys = membership.all.filter(({ state }) => state !== 'removed').map(({ id }) => logKeyOf(id));
+    for (const alert of await alerts.firing('storage_unwritable')) {
+      if (agentsOfAlert(alert).length > 0 || keys.includes(alert.key)) continue;
+      await alerts.set(specOf('audit_log', alert.key, `no longer watched: ${alert.summary}`), false);
+    }
   }
 
   /** Only once all pages have left, so that no two senders ever hold pages of one key. */
@@ -91,6 +110,8 @@ export class StorageAlerts {
       const pages = await spareDb.selectFrom('alert_pages').selectAll().where('alert_id', '=', alert.id).execute();
       await db.transaction().execute(async (trx) => {
         const moved = { ...alert, n: await nextAlertNumber(trx) };
+        // The last try may have been committed, though its answer was lost.
+        if (await trx.selectFrom('alerts').select('id').where('id', '=', alert.id).executeTakeFirst()) return;
         await trx.insertInto('alerts').values(moved).execute();
         for (const page of pages) await trx.insertInto('alert_pages').values(page).execute();
       });
@@ -100,6 +121,11 @@ export class StorageAlerts {
     await rm(this.#markPrefix + this.#outageId, { force: true });
     this.#outageId = undefined;
   }
+}
+
+/** A host may have the same id, so the key is unlike that of a host's log. */
+function logKeyOf(gatewayId: string): string {
+  return `storage_unwritable:gateway_log:${gatewayId}`;
 }
 
 function specOf(part: StoragePart, key: string, summary: string): AlertSpec {

@@ -1,9 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { LIMITS, silentEnding } from '@myrmex/protocol';
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { scratch } from '../../../../../test/support/processes.ts';
-import { openDatabase } from '../../store/database.ts';
+import { describe, expect, it } from 'vitest';
+import { openTestStore } from '../../../../../test/support/store.ts';
 import { narrowedTo } from './admission.ts';
 import { LiveAsk } from './live-ask.ts';
 import { AskStore } from './store.ts';
@@ -14,9 +12,7 @@ const NO_USAGE = { requests: 0, tokens: 0 };
 const stored = (changes) => ({ ask: { ...KEPT, ...changes }, tokenId: 'tok_1', requestSha256: '' });
 
 async function openStore() {
-  const db = await openDatabase(join(scratch(), 'gateway.db'));
-  onTestFinished(() => db.destroy());
-  return new AskStore(db);
+  return new AskStore(await openTestStore());
 }
 
 async function openAsk({ seconds = 600, status = 'success', error } = {}) {
