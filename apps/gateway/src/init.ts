@@ -62,7 +62,8 @@ export async function initGateway(options: InitOptions, env: NodeJS.ProcessEnv =
   writeNewFile(configPath, `${JSON.stringify(settings, null, 2)}\n`, 0o600);
   return setUp(configPath, join(dir, 'admin.token'), env).catch((error) => {
     // The database may have failed or been taken since it was checked, and the same command must work afterwards.
-    for (const name of readdirSync(dir)) if (!before.has(name) && OWN_FILE.test(name)) rmSync(join(dir, name), { recursive: true });
+    for (const name of readdirSync(dir))
+      if (!before.has(name) && OWN_FILE.test(name)) rmSync(join(dir, name), { recursive: true });
     throw error;
   });
 }
