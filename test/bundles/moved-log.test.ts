@@ -10,7 +10,8 @@ it.each([
   ['a host changed its key', 'agent'],
   ['the gateway changed its key', 'gateway'],
 ])("a run verifies if the gateway's log is moved away just after %s", async (_what, rotated) => {
-  const fleet = await startFleet({ allowed_commands: toyEntries });
+  // With PostgreSQL, a gateway does not start on a log that is behind its copy there.
+  const fleet = await startFleet({ allowed_commands: toyEntries, sqlite: true });
   if (rotated) {
     await fleet.agent.stop();
     if (rotated === 'gateway') await fleet.gateway.stop();

@@ -3,6 +3,7 @@ import { formatPublicKey } from '@myrmex/audit';
 import { benchmarkIdOf } from '@myrmex/evidence';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
+import { ON_POSTGRES } from '../support/long.ts';
 import { inStore } from '../support/store.ts';
 import { newToy, runToEnd, toyEntries } from '../support/toy-service.ts';
 import { keyIn, redoHashes, signer, textOf, verify } from './forgery.ts';
@@ -132,7 +133,8 @@ describe('importing a run', () => {
   });
 });
 
-it("still reaches its hosts' keys after its log was moved away", async () => {
+// With PostgreSQL, a gateway does not start on a log that is behind its copy there.
+it.skipIf(ON_POSTGRES)("still reaches its hosts' keys after its log was moved away", async () => {
   const run = await newRun();
   await maker.gateway.stop();
   rmSync(maker.gateway.logPath);
