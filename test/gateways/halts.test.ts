@@ -1,7 +1,9 @@
 import { copyFileSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeEach, expect, it } from 'vitest';
+import { beforeEach, expect, it, onTestFinished } from 'vitest';
+import { launchChromium, openPage } from '../support/browser.ts';
 import { startGateways } from '../support/gateways.ts';
+import { needs } from '../support/needs.ts';
 import { needsPostgres } from '../support/postgres.ts';
 import { ROOT, until } from '../support/processes.ts';
 import { endOf, newToy, startRun, toyEntries } from '../support/toy-service.ts';
@@ -127,6 +129,40 @@ it.each(['is down', 'is silent'])('people still end faults while the database %s
   const halted = async () => (await haltsAt(second))?.map(({ agent_id }) => agent_id).sort();
   await expect.poll(halted).toEqual(['web-1', 'web-2']);
   await expect.poll(() => readdirSync(join(second.gateway.dir, 'unstored-halts'))).toEqual([]);
+});
+
+it('the dashboard still loads and halts while the database is down', async (context) => {
+  needs(context, { programs: ['chromium'] });
+  const { gateways, postgres } = await startGateways(2, PATIENT);
+  const [holder, entry] = gateways;
+  const web = await addHost(holder, 'web-1');
+  await freezeAll(web);
+  const browser = await launchChromium();
+  onTestFinished(() => browser.close());
+  const page = await openPage(browser, entry, '/ui/fleet');
+  await page.getByText('web-1').first().waitFor();
+
+  await postgres.stop();
+  await page.reload();
+  for (const name of ['Halt', 'Halt now']) await page.getByRole('button', { name, exact: true }).click();
+
+  await page.getByText('The halt is stored as soon as it is back.').waitFor();
+  expect(web.isFrozen()).toBe(false);
+});
+
+it('a halt that is not stored names the gateway that did not confirm it', async () => {
+  const { gateways } = await startGateways(2, PATIENT);
+  const [first, second] = gateways;
+  first.toDatabase.freeze();
+  second.gateway.process.signal('SIGSTOP');
+
+  expect(await first.cli(['halt'])).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining(`gateway ${second.id} DID NOT CONFIRM the halt`),
+  });
+
+  second.gateway.process.signal('SIGCONT');
+  await expect.poll(() => haltsAt(second)).toMatchObject([{ agent_id: null, by: 'admin' }]);
 });
 
 it("a gateway that the others have given up still ends their hosts' faults, and they store its halt", async () => {

@@ -1,10 +1,15 @@
-import { type ConfigFile, type KeyPath, readConfig } from '@myrmex/config';
+import { type ConfigFile, type KeyPath, parseConfig, parseJsonText, readConfig, readTextFile } from '@myrmex/config';
 import { AgentId, gatewayUrlProblem, isLoopback, Role, Scope, Tag, Tier, TokenName, ToolName } from '@myrmex/protocol';
 import * as z from 'zod';
 import type { Address, Setup, StaticToken } from './base/settings.ts';
 import { AlertKeys, type AlertSettings, alertSettingsOf } from './features/alerts/settings.ts';
 import { ExploreKeys, type ExplorePolicy, exploreSettingsOf } from './features/explore/settings.ts';
-import { ScheduleKeys, type ScheduleSettings, scheduleSettingsOf } from './features/schedules/settings.ts';
+import {
+  type ScenarioFiles,
+  ScheduleKeys,
+  type ScheduleSettings,
+  scheduleSettingsOf,
+} from './features/schedules/settings.ts';
 
 const Path = z.string().min(1);
 const Origin = z.string().refine((text) => URL.canParse(text) && new URL(text).origin === text, {
@@ -14,7 +19,8 @@ const HostName = z.string().regex(/^([a-z0-9.-]+|\[[0-9a-f:]+\])$/, {
   error: 'expected a host name in lower case, with no port',
 });
 
-export const GatewayConfigFile = z.strictObject({
+/** What belongs to one machine. */
+const SetupKeys = z.strictObject({
   version: z.literal(1).optional(),
   gateway_id: z
     .string()
@@ -36,8 +42,12 @@ export const GatewayConfigFile = z.strictObject({
     .int()
     .min(4096)
     .default(64 * 1024 * 1024),
-  retention_days: z.int().min(0).max(36_500).default(400),
   start_orchestrator: z.boolean().default(true),
+});
+
+/** What gateways share if they share a database. A key that holds a secret must also be in `SECRETS`, in policy-entries.ts. */
+export const PolicyKeys = z.strictObject({
+  retention_days: z.int().min(0).max(36_500).default(400),
   heartbeat_seconds: z.number().min(0.05).max(300).default(10),
   enrollment_token_ttl_seconds: z.int().min(1).max(2_592_000).default(900),
   auth_token: z.string().optional(),
@@ -56,7 +66,10 @@ export const GatewayConfigFile = z.strictObject({
   ...AlertKeys.shape,
   ...ScheduleKeys.shape,
 });
+
+export const GatewayConfigFile = z.strictObject({ ...SetupKeys.shape, ...PolicyKeys.shape });
 type File = ConfigFile<z.infer<typeof GatewayConfigFile>>;
+type PolicyFile = ConfigFile<z.infer<typeof PolicyKeys>> & ScenarioFiles;
 
 const UNSUPPORTED = {
   listen_addr: 'there is no separate listener for agents; they connect to http_addr',
@@ -69,13 +82,31 @@ export interface GatewayConfig {
   setup: Setup;
   policy: ExplorePolicy & { alerts: AlertSettings; schedules: ScheduleSettings };
   warnings: string[];
+  /** What it was read from. `files` has the text of each scenario, by its path as written. */
+  source: { file: File; asWritten(): object; files: Record<string, string>; env: NodeJS.ProcessEnv };
 }
 
 export function loadConfig(path: string, env: NodeJS.ProcessEnv, overrides: Partial<ExploreKeys> = {}): GatewayConfig {
-  const file = readConfig(path, GatewayConfigFile, { unsupported: UNSUPPORTED, env });
+  const text = readTextFile(path, path);
+  const file = parseConfig(text, path, GatewayConfigFile, { unsupported: UNSUPPORTED, env });
+  const [warnings, files]: [string[], Record<string, string>] = [[], {}];
+  const readText = (given: string): string => {
+    files[given] = readTextFile(file.resolvePath(given), file.resolvePath(given));
+    return files[given];
+  };
+  const policy = policyOf({ ...file, readText }, env, warnings, overrides);
+  const asWritten = (): object => Object(parseJsonText(text, path));
+  return { setup: setupOf(file), policy, warnings, source: { file, asWritten, files, env } };
+}
+
+export function policyOf(
+  file: PolicyFile,
+  env: NodeJS.ProcessEnv,
+  warnings: string[],
+  overrides: Partial<ExploreKeys> = {},
+): GatewayConfig['policy'] {
   const { value } = file;
-  const warnings: string[] = [];
-  const policy = {
+  return {
     staticTokens: staticTokens(file, warnings),
     agentTags: new Map(Object.entries(value.agent_tags)),
     riskTiers: value.risk_tiers,
@@ -91,7 +122,6 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv, overrides: Part
     alerts: alertSettingsOf(file, warnings),
     explore: exploreSettingsOf(file, { ...value, ...overrides }, env),
   };
-  return { setup: setupOf(file), policy, warnings };
 }
 
 /** Of the secrets and files that the config refers to, this needs only `database_url`. */
@@ -158,7 +188,7 @@ function tlsOf(file: File, { host }: Address): Setup['tls'] {
   return tls || !isLoopback(host) ? 'self-made' : 'off';
 }
 
-function staticTokens(file: File, warnings: string[]): StaticToken[] {
+function staticTokens(file: PolicyFile, warnings: string[]): StaticToken[] {
   const { auth_token, tokens, scoped_tokens } = file.value;
   const seen = new Set<string>();
   const secretAt = (text: string, path: KeyPath): string => {

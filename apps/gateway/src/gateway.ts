@@ -23,6 +23,7 @@ import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
 import { PEER_PATH } from './peers/frames.ts';
 import { openServices, type Services } from './services.ts';
+import { SharedPolicy } from './shared-policy.ts';
 import type { Database } from './store/database.ts';
 import { Work } from './work.ts';
 
@@ -52,7 +53,10 @@ export async function startGateway(
   const { setup } = config;
   for (const warning of config.warnings) logger.warn(warning);
   let certificate = await loadCertificate(setup);
-  const services = await openServices({ setup, policy: () => config.policy, logger, now: () => new Date(), spareDb });
+  const policy = (): GatewayConfig['policy'] => sharedPolicy?.policy ?? config.policy;
+  let sharedPolicy: SharedPolicy | undefined;
+  const services = await openServices({ setup, policy, logger, now: () => new Date(), spareDb });
+  if (services.postgres) sharedPolicy = new SharedPolicy(services);
   const { journal, results, settler, callLookup, changes, membership, peers, peerServer, peerChannels } = services;
   let { port } = setup.address;
 
@@ -100,6 +104,7 @@ export async function startGateway(
     await requireAgreeingCopy(services);
     await membership.enter();
     await followLog(services);
+    await sharedPolicy?.publish(config);
     await changes.catchUp();
     await journal.after('gateway.started', { version: VERSION });
     await settler.recordInterrupted();
@@ -138,10 +143,12 @@ export async function startGateway(
     );
 
   async function reload(): Promise<void> {
+    let isLogged: boolean | undefined;
     try {
       const next = load();
       certificate = await loadCertificate(setup);
       if (certificate && app.server instanceof TlsServer) app.server.setSecureContext(certificate);
+      isLogged = await sharedPolicy?.publish(next);
       config = next;
     } catch (error) {
       logger.error(`kept the last good policy, because the config does not load: ${messageOf(error)}`);
@@ -151,7 +158,7 @@ export async function startGateway(
     if (canonicalJson(config.setup) !== canonicalJson(setup)) {
       logger.warn('changes to addresses, paths and gateway_id take effect only after a restart');
     }
-    await journal.after('policy.reloaded', {});
+    if (!isLogged) await journal.after('policy.reloaded', {});
     logger.info('reloaded the policy');
   }
 

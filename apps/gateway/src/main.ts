@@ -19,6 +19,7 @@ import { Lives } from './lives.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
 import { issueAdminToken, whileStopped } from './services.ts';
+import { applyPolicy, showPolicy } from './shared-policy.ts';
 import { IN_MEMORY, openDatabase } from './store/database.ts';
 
 const program = new Command('myrmex-gateway')
@@ -74,6 +75,28 @@ program
       await keyLines.keyring([]);
     }),
   );
+
+const policyCommand = program
+  .command('policy')
+  .description('the config that gateways on one PostgreSQL database share');
+
+policyCommand
+  .command('show')
+  .description('print the keys in force, without their secrets, and say where this file differs')
+  .addHelpText('after', '\nExample:\n  myrmex-gateway policy show --config gw/gateway_config.json')
+  .configureHelp({ showGlobalOptions: true })
+  .action(async () => {
+    const { keys, notes } = await showPolicy(load());
+    console.log(JSON.stringify(keys, null, 2));
+    for (const note of notes) console.error(`myrmex-gateway: ${note}`);
+  });
+
+policyCommand
+  .command('apply')
+  .description('put this file in force at every gateway, and drop the keys and tokens that it lacks')
+  .addHelpText('after', '\nExample:\n  myrmex-gateway policy apply --config gw/gateway_config.json')
+  .configureHelp({ showGlobalOptions: true })
+  .action(async () => console.log(await applyPolicy(load())));
 
 program
   .command('checkup', { hidden: true })

@@ -169,10 +169,14 @@ export class Tokens {
 
   #describe({ secret, name, ...rights }: StaticToken): [string, TokenSummary] {
     const digest = this.#parts.tokenKey.digest(secret);
-    const id = `cfg_${digest.slice(0, 20)}`;
+    const id = configTokenId(this.#parts.tokenKey, secret);
     const dates = { created_at: null, created_by: null, expires_at: null };
     return [digest, { token_id: id, name: name ?? id, ...rights, source: 'config', state: 'active', ...dates }];
   }
+}
+
+export function configTokenId(tokenKey: TokenKey, secret: string): string {
+  return `cfg_${tokenKey.digest(secret).slice(0, 20)}`;
 }
 
 function unknownToken(): GatewayError {

@@ -1,11 +1,11 @@
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
-import { DatabaseUnreachable } from './errors.ts';
+import { refusalOf } from './errors.ts';
 
 /** Runs a chore now and then at this interval. An outage of the database is reported once, by whatever watches it. */
 export function repeat(everyMs: number, chore: () => Promise<void>, logger: Logger): NodeJS.Timeout {
   const warn = (error: unknown): void => {
-    if (!(error instanceof DatabaseUnreachable)) logger.warn(`housekeeping failed: ${messageOf(error)}`);
+    if (refusalOf(error)?.code !== 'STORE_UNWRITABLE') logger.warn(`housekeeping failed: ${messageOf(error)}`);
   };
   const run = (): void => void chore().catch(warn);
   run();

@@ -1,6 +1,6 @@
 import { sha256 } from '@myrmex/audit/node';
 import type { ConfigFile } from '@myrmex/config';
-import { readYamlOrJson } from '@myrmex/config/yaml';
+import { readYamlOrJsonText } from '@myrmex/config/yaml';
 import { scriptProblems } from '@myrmex/evidence';
 import { huntProblems } from '@myrmex/hunt';
 import {
@@ -78,7 +78,12 @@ export interface ScheduleSettings {
   historyMs: number;
 }
 
-type File = ConfigFile<z.infer<typeof ScheduleKeys>>;
+export interface ScenarioFiles {
+  /** `path` is as the config has it. */
+  readText(path: string): string;
+}
+
+type File = ConfigFile<z.infer<typeof ScheduleKeys>> & ScenarioFiles;
 type Refuse = (key: keyof TaskKeys, message: string) => never;
 
 /** Each thing to do, with the keys that go with it. */
@@ -189,7 +194,7 @@ function readScenarios(file: File, keys: TaskKeys, key: 'scenario' | 'hunt', ref
   const { agent_id: agent, hosts = {}, runtime } = keys;
   const problemsOf = key === 'hunt' ? huntProblems : validateScenario;
   const scenarios = [keys[key] ?? []].flat().map((path) => {
-    const read = readYamlOrJson(file.resolvePath(path), Scenario);
+    const read = readYamlOrJsonText(file.readText(path), file.resolvePath(path), Scenario);
     const problems = [...problemsOf(read.value), ...scriptProblems(read.value)];
     if (problems.length > 0) throw read.error(problems);
     if (bindHosts(read.value, { agent, hosts }).problems.length > 0)

@@ -1,0 +1,64 @@
+import { type KeyPath, parseConfig } from '@myrmex/config';
+import * as z from 'zod';
+import type { TokenKey } from './access/token-key.ts';
+import { configTokenId } from './access/tokens.ts';
+import { type GatewayConfig, PolicyKeys, policyOf } from './config.ts';
+import { type Entries, TOKEN_PREFIX } from './features/policy/revisions.ts';
+
+const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
+/** Where a config holds a secret, or a reference to one. "*" is any member. */
+const SECRETS = [
+  ...['llm_api_key', 'hf_token', 'alert_webhook_url', 'alertmanager_url'].map((key) => [key]),
+  ['alert_webhook_headers', '*'],
+  ['alertmanager_headers', '*'],
+  ['review_models', '*', 'api_key'],
+  ['scoped_tokens', '*', 'token'],
+];
+
+/** The policy of a file, in a form that means the same on every machine. */
+export function entriesOf({ source, policy }: GatewayConfig, tokenKey: TokenKey): Entries {
+  const { file, files } = source;
+  const entries: Entries = {};
+  for (const [key, written] of Object.entries(source.asWritten())) {
+    if (!Object.hasOwn(PolicyKeys.shape, key) || TOKEN_KEYS.includes(key)) continue;
+    const value = withSecrets(written, [key], file.resolveSecret);
+    entries[key] = key === 'scheduled_tasks' ? { value, files } : { value };
+  }
+  const { folders, urls } = policy.explore.sourceRoots;
+  if (entries.source_roots) entries.source_roots = { value: [...folders, ...urls] };
+  for (const { secret, ...rights } of policy.staticTokens)
+    entries[TOKEN_PREFIX + configTokenId(tokenKey, secret)] = { value: { token: secret, ...rights } };
+  return entries;
+}
+
+/** It reads no file and resolves no reference. Of `env`, it takes what git and Hugging Face's own tools would. */
+export function policyFrom(entries: Entries, env: NodeJS.ProcessEnv): GatewayConfig['policy'] {
+  const file = parseConfig(JSON.stringify(keysOf(entries)), 'the shared config', PolicyKeys);
+  const readText = (path: string): string => entries.scheduled_tasks?.files?.[path] ?? '';
+  return policyOf({ ...file, resolveSecret: (secret) => secret, readText }, env, []);
+}
+
+/** As a config file would have it. A token is shown as its id, and no other secret at all. */
+export function shownKeysOf(entries: Entries, tokenKey: TokenKey): unknown {
+  const hide = (secret: string, [key]: KeyPath): string =>
+    key === 'scoped_tokens' ? `<${configTokenId(tokenKey, secret)}>` : secret && '<hidden>';
+  return withSecrets(keysOf(entries), [], hide);
+}
+
+function keysOf(entries: Entries): Record<string, unknown> {
+  const all = Object.entries(entries).map(([name, { value }]) => [name, value] as const);
+  const scoped_tokens = all.filter(([name]) => name.startsWith(TOKEN_PREFIX)).map(([, token]) => token);
+  return { ...Object.fromEntries(all.filter(([name]) => !name.startsWith(TOKEN_PREFIX))), scoped_tokens };
+}
+
+function withSecrets(value: unknown, at: KeyPath, replace: (text: string, at: KeyPath) => string): unknown {
+  const paths = SECRETS.filter((path) => at.every((key, index) => path[index] === '*' || path[index] === key));
+  if (paths.length === 0 || at.includes('_comment')) return value;
+  if (typeof value === 'string') return paths.some(({ length }) => length === at.length) ? replace(value, at) : value;
+  if (Array.isArray(value)) return value.map((item, index) => withSecrets(item, [...at, index], replace));
+  const members = z.record(z.string(), z.unknown()).safeParse(value).data;
+  if (!members) return value;
+  return Object.fromEntries(
+    Object.entries(members).map(([key, each]) => [key, withSecrets(each, [...at, key], replace)]),
+  );
+}
