@@ -3,7 +3,8 @@ import { until } from '../support/processes.ts';
 
 const RETRY_MS = 100;
 
-const isUnsettled = ({ error }) => error?.code === 'CONNECTION_LOST' || error?.code === 'RECEIPT_MISSING';
+const isUnsettled = ({ status, error }) =>
+  status === 'unknown' && ['CONNECTION_LOST', 'RECEIPT_MISSING', 'STORE_UNWRITABLE'].includes(error?.code);
 
 /**
  * A caller that takes the gateway at its word. With no answer or an open one, it asks again under the same key. Told that

@@ -59,14 +59,18 @@ it('gives a gateway up that was stopped, and that gateway then starts afresh', a
 
 it('runs nothing while the database is down, and blames no gateway for that', async () => {
   const { entry, holder, work, postgres, database, ran } = await startPair();
+  const keyed = () => entry.call([work, 'before'], { idempotency_key: 'before' });
+  const first = await keyed();
 
   await postgres.stop();
+  expect(await keyed()).toMatchObject({ status: 'unknown', error: { code: 'STORE_UNWRITABLE' } });
   for (const at of [entry, holder])
     expect(await at.call([work, 'during'])).toMatchObject({ status: 'denied', error: { code: 'STORE_UNWRITABLE' } });
   await postgres.start();
 
   await until(async () => (await entry.call([work, 'after'])).status === 'success');
-  expect(ran()).toEqual(['after']);
+  expect(await keyed()).toEqual(first);
+  expect(ran()).toEqual(['before', 'after']);
   expect(await database.query('select state, epoch from gateways')).toEqual(
     Array(2).fill({ state: 'running', epoch: '1' }),
   );

@@ -182,6 +182,7 @@ export class Gate {
     // 2. A repeated idempotency key gets the first result, and runs nothing.
     const earlier = await callLookup.earlier(caller, parsed);
     if (earlier) return earlier;
+    attempt.isFirstWithKey = true;
 
     // 3 and 4. Its tier is found, and nothing stops it.
     const countsAs = attempt.grant || job?.isRatePaid ? undefined : tool;

@@ -68,6 +68,12 @@ export class PeerServer {
     for (const follower of this.followers) follower.tell(topic, body);
   }
 
+  isFollowedBy({ id, epoch }: Life): boolean {
+    return [...this.#followers.values()].some(
+      ({ from, link }) => from.id === id && from.epoch === epoch && link.isOpen,
+    );
+  }
+
   isLive({ id, epoch }: Life): boolean {
     return this.#parts.membership.all.some((row) => row.id === id && row.epoch === epoch && isLive(row));
   }

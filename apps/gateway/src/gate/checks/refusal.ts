@@ -3,6 +3,7 @@ import {
   type CallContext,
   type CallResult,
   type ErrorCode,
+  errorInfo,
   type HostRequest,
   type Principal,
   recordOf,
@@ -56,10 +57,17 @@ export interface Attempt {
   caller?: Principal;
   /** Set once the host's allowlist has given one. */
   tier?: Tier;
+  /** Set once the store has shown that no earlier call had its idempotency key. */
+  isFirstWithKey?: boolean;
 }
 
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
 const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED'];
+const EARLIER_TRY_UNKNOWN = errorInfo(
+  'STORE_UNWRITABLE',
+  'the gateway cannot reach its database, so it ran nothing now, and cannot tell whether an earlier try with this idempotency key did',
+  'Ask again with the same key.',
+);
 
 const recorded = new WeakSet<GatewayError>();
 
@@ -97,7 +105,12 @@ export async function refuseCall(journal: Journal, attempt: Attempt, error: Gate
     context: attempt.trial?.context,
   });
   if (MALFORMED.includes(error.code)) throw error;
-  const ending = silentEnding(UNREACHED.includes(error.code) ? 'unreachable' : 'denied', error.info);
+  // Whoever is told that nothing ran may send the call anew, and this one may be the second try of a call that did run.
+  const mayHaveRun =
+    error.code === 'STORE_UNWRITABLE' && parsed?.idempotencyKey !== undefined && !attempt.isFirstWithKey;
+  const ending = mayHaveRun
+    ? silentEnding('unknown', EARLIER_TRY_UNKNOWN)
+    : silentEnding(UNREACHED.includes(error.code) ? 'unreachable' : 'denied', error.info);
   return { call_id: callId, agent_id: asked.agent_id ?? '', tool: asked.tool ?? '', ...ending, receipts: [] };
 }
 

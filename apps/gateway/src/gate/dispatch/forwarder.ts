@@ -99,19 +99,22 @@ export class Forwarder {
   }
 
   async #receive(forwarded: Forwarded, from: Life): Promise<CallResult | null> {
-    const { fleet, dispatcher, halts, changes, peers } = this.#parts;
+    const { fleet, dispatcher, halts, changes, peers, peerServer } = this.#parts;
     const { agent, call, haltsAs } = forwarded;
     await changes.catchUp();
+    const gone = (): GatewayError =>
+      new GatewayError('CALL_DROPPED', `gateway ${from.id} was lost as it sent the call; nothing ran`);
+    // This gateway may have been held up for so long that the caller has heard of that loss, and has asked anew.
+    if (!peerServer.isFollowedBy(from)) throw gone();
     const connection = fleet.own(agent.id);
     if (connection?.agent.first_key !== agent.first_key || connection.isMoving) return null;
     const requireNotStopped = (): void => halts.requireNone(agent.id, haltsAs.tier, haltsAs);
     const confirm = async (): Promise<void> => {
-      const gone = new GatewayError('CALL_DROPPED', `gateway ${from.id} was lost as it sent the call; nothing ran`);
       const sender = peers.get(from.id);
-      if (sender?.gateway.epoch !== from.epoch) throw gone;
+      if (sender?.gateway.epoch !== from.epoch) throw gone();
       await sender
         .ask(CONFIRM, call.call_id)
-        .catch((error) => Promise.reject(error instanceof PeerLost ? gone : error));
+        .catch((error) => Promise.reject(error instanceof PeerLost ? gone() : error));
     };
     return dispatcher.send({ ...forwarded, requireNotStopped, ...(forwarded.isOfWork && { confirm }) }, connection);
   }
