@@ -216,6 +216,18 @@ describe('the outbox', () => {
     expect(heard()).toEqual(['soak:ended firing', 'soak:ended resolved', 'soak:open firing']);
   });
 
+  it('ends an alert in Alertmanager under the labels that it fired with, though another gateway sends the end', async () => {
+    const parts = await withReceiver({}, 'alertmanager');
+    await parts.alerts.set(soak('a'), true);
+    await parts.deliver();
+    await parts.alerts.set(soak('a'), false);
+
+    await new AlertSender({ ...parts, setup: { id: 'next-leader' } }, 'alertmanager').deliver();
+
+    const heard = parts.receiver.pages.flat();
+    expect(heard.at(-1)).toMatchObject({ endsAt: '2026-01-01T00:00:00.000Z', labels: heard[0].labels });
+  });
+
   it('repeats to Alertmanager what is firing, and for 15 minutes what has ended', async () => {
     const { alerts, deliver, receiver } = await withReceiver({}, 'alertmanager');
     for (const name of ['a', 'b']) await alerts.set(soak(name), true);

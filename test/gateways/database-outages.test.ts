@@ -87,7 +87,9 @@ it("a gateway's sound log does not end the alert about another's, but that gatew
   chmodSync(leader.gateway.logPath, 0o600);
 
   await expect.poll(() => pagesAbout(leader.id)).toMatchObject([firing(/audit log/), RESOLVED]);
-  expect(pagesAbout(other.id)).toMatchObject([{ status: 'firing', key: `storage_unwritable:gateway_log:${other.id}` }]);
+  // The leader sends this page too.
+  const own = { gateway_id: other.id, key: `storage_unwritable:gateway_log:${other.id}` };
+  expect(pagesAbout(other.id)).toMatchObject([{ status: 'firing', ...own }]);
 
   await other.gateway.stop('SIGKILL');
   await database.query("update gateways set state = 'removed' where id = $1", [other.id]);
@@ -125,7 +127,7 @@ it("a server's full disk is one outage until there is room again", async (contex
 
 it('gateways that store alerts at the same moment give each its own number', async () => {
   const { url, query } = await (await startPostgres()).createDatabase();
-  const parts = { policy: () => ({ alerts: { receivers: {} } }), now: () => new Date() };
+  const parts = { setup: { id: 'gw' }, policy: () => ({ alerts: { receivers: {} } }), now: () => new Date() };
   const both = [new Alerts({ ...parts, db: await opened(url) }), new Alerts({ ...parts, db: await opened(url) })];
 
   const about = { kind: 'storage_unwritable', agent_ids: [], dimension: '', summary: '' };

@@ -239,7 +239,7 @@ describe.for(['SQLite', 'PostgreSQL'])('on %s', (name) => {
     expect(await schedules.history('s', 10)).toMatchObject([{ n: 3 }]);
 
     const policy = () => ({ alerts: { receivers: { webhook: {} }, retentionMs: 1000 } });
-    const [alerts, outbox] = [new Alerts({ db, policy, now: () => NOW }), new Outbox(db)];
+    const [alerts, outbox] = [new Alerts({ db, setup: { id: 'gw' }, policy, now: () => NOW }), new Outbox(db)];
     const spec = (key) => ({ key, kind: 'soak', agent_ids: ['a'], dimension: '', summary: '\0' });
     for (const [key, isFiring] of [
       ['one', true],

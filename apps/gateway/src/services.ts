@@ -194,7 +194,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const launching = { runStore, blobs, planGrants, gate, runs, journal, now };
 
   // Features.
-  const alerts = new Alerts({ db, policy, now });
+  const alerts = new Alerts({ db, setup, policy, now });
   const history = new History(policy);
   const indexFile = new IndexFile({ logPath: log.path, tokenKey, storage, logger });
   const callIndex = new CallIndex(indexFile);

@@ -220,4 +220,5 @@ export const MIGRATIONS: Record<string, Migration> = {
     'create table if not exists shared_config (name text primary key, revision bigint not null, sealed text not null)',
   ),
   '0021-orders-of-owed-halts': newColumns('owed_halts', { order_id: "text not null default ''" }),
+  '0022-raisers-of-alerts': newColumns('alerts', { gateway_id: 'text' }),
 };

@@ -240,6 +240,8 @@ export interface AlertRow {
   labels_json: string;
   runbook: string | null;
   link: string | null;
+  /** The gateway that raised it, which stays its label whoever sends its end. Null in a row older than this column. */
+  gateway_id: string | null;
   /** 1 while it is put down to one of our trials. Such an alert has no pages. */
   during_trial: number;
   started_at: string;

@@ -54,7 +54,7 @@ async function listStored(parts: Parts, caller: Principal, asked: AlertQuery): P
   const stored = db.selectFrom('alert_pages').selectAll().where('alert_id', 'in', ids);
   const pages = await stored.orderBy('place').orderBy('target').execute();
   const alerts = rows.map((row): Alert => {
-    const { n: _n, agents_json: _agents, labels_json: _labels, ...shown } = row;
+    const { n: _n, agents_json: _agents, labels_json: _labels, gateway_id: _gateway, ...shown } = row;
     return {
       ...shown,
       status: row.resolved_at ? 'resolved' : 'firing',

@@ -28,6 +28,7 @@ export interface AlertSpec {
 
 interface Parts {
   db: Database;
+  setup: { id: string };
   policy: () => { alerts: AlertSettings };
   now: () => Date;
 }
@@ -117,6 +118,7 @@ export class Alerts {
       labels_json: canonicalJson(spec.context?.labels ?? {}),
       runbook: spec.context?.runbook ?? null,
       link: spec.context?.link ?? null,
+      gateway_id: this.#parts.setup.id,
       during_trial: spec.during_trial ? 1 : 0,
       started_at: this.#parts.now().toISOString(),
       resolved_at: null,

@@ -37,7 +37,7 @@ export function webhookBody(due: DuePage, gatewayId: string): object {
     value: page.value,
     threshold: alert.threshold,
     timestamp: page.status === 'firing' ? alert.started_at : alert.resolved_at,
-    gateway_id: gatewayId,
+    gateway_id: alert.gateway_id ?? gatewayId,
     message: page.summary,
     labels: labelsOfAlert(alert),
     runbook: alert.runbook,
@@ -50,7 +50,7 @@ export function slackBody(due: DuePage, gatewayId: string): object {
   const { runbook, link } = due.alert;
   const labels = Object.entries(labelsOfAlert(due.alert)).map(([name, value]) => `${name}=${value}`);
   const lines = [
-    `[${status.toUpperCase()}] ${summary} (gateway ${gatewayId}, ${idOf(due)})`,
+    `[${status.toUpperCase()}] ${summary} (gateway ${due.alert.gateway_id ?? gatewayId}, ${idOf(due)})`,
     labels.length > 0 && `Labels: ${labels.join(', ')}`,
     runbook && `Runbook: ${runbook}`,
     link && `Link: ${link}`,
@@ -68,7 +68,7 @@ export function alertmanagerAlert(alert: AlertRow, gatewayId: string, firingAt?:
     ...IN_ALERTMANAGER[kind],
     agent_id: agentsOfAlert(alert).join(',') || undefined,
     dimension,
-    gateway_id: gatewayId,
+    gateway_id: alert.gateway_id ?? gatewayId,
     key,
   };
   return {

@@ -25,7 +25,7 @@ interface Parts {
   alerts: Alerts;
   storage: StorageWatch;
   membership: Pick<Membership, 'id' | 'isShared' | 'isLeading' | 'all'>;
-  setup: { databasePath: string };
+  setup: { id: string; databasePath: string };
   policy: () => { alerts: AlertSettings };
   now: () => Date;
 }
