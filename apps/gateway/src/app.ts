@@ -9,6 +9,7 @@ import { pageRoutes } from './api/dashboard/page-routes.ts';
 import { proveAnswers, sessionRoutes } from './api/dashboard/session-routes.ts';
 import { handleFailures, validatorFor } from './api/http/failures.ts';
 import type { LeaderRelay } from './api/http/leader-relay.ts';
+import { followRequests } from './api/http/open-requests.ts';
 import { enforcePermissions } from './api/http/permission.ts';
 import type { Routes } from './api/http/route-plugin.ts';
 import type { Certificate } from './api/http/tls.ts';
@@ -75,7 +76,13 @@ const ROUTES: Routes<AppParts>[] = [
   pageRoutes,
 ];
 
-export async function buildApp(services: AppParts, certificate: Certificate | undefined): Promise<FastifyInstance> {
+interface App {
+  app: FastifyInstance;
+  /** Waits for the requests that are open now, where there are gateways to drain to. */
+  requestsEnded: () => Promise<unknown>;
+}
+
+export async function buildApp(services: AppParts, certificate: Certificate | undefined): Promise<App> {
   const app: FastifyInstance = fastify({
     https: certificate ? { cert: certificate.cert, key: certificate.key, IncomingMessage: IncomingRequest } : null,
     ...{ http: { IncomingMessage: IncomingRequest } },
@@ -96,6 +103,7 @@ export async function buildApp(services: AppParts, certificate: Certificate | un
   app.addHook('onRequest', async (_request, reply) => {
     reply.headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
   });
+  const requestsEnded = services.membership.isShared ? followRequests(app, services.membership) : async () => {};
   handleFailures(app, services);
   services.relay.attach(app);
   enforcePermissions(app, services);
@@ -110,7 +118,7 @@ export async function buildApp(services: AppParts, certificate: Certificate | un
     transform: jsonSchemaTransform,
   });
   for (const routes of ROUTES) await app.register(routes, services);
-  return app;
+  return { app, requestsEnded };
 }
 
 function parseBody(body: Buffer): unknown {

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AlertTarget, messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
+import { isOutage } from './base/errors.ts';
 import { AlertSender } from './features/alerts/alert-sender.ts';
 import { Conditions } from './features/alerts/conditions.ts';
 import { tidyAlerts } from './features/alerts/retention.ts';
@@ -81,7 +82,8 @@ async function loop([pauseMs, chore]: Chore, signal: AbortSignal, logger: Logger
 export interface Scheduling {
   schedules: Schedules;
   /** Before the gateway listens. */
-  recover(): Promise<void>;
+  recover(from: { isFresh: boolean }): Promise<void>;
+  canHandOver(): boolean;
   /** Starts the timers, and gives the function that stops them. */
   start(): () => Promise<void>;
 }
@@ -89,7 +91,7 @@ export interface Scheduling {
 export function openScheduling(services: Services): Scheduling {
   const { db, keyLines, journal, agents, blobs, runStore, tokens, fleet, gate, planGrants } = services;
   const { faultTurns, runs, alerts, asks, baselines, benchmarks, bundles, campaigns, trialWatch } = services;
-  const { campaignStore, hunts, huntStore, huntQueue, policy, logger, now } = services;
+  const { campaignStore, hunts, huntStore, huntQueue, membership, policy, logger, now } = services;
   const scheduleStore = new ScheduleStore(db);
   const launching = { runStore, blobs, planGrants, gate, runs, journal, now };
   const forTasks = { scheduleStore, campaigns, hunts, planGrants, agents, baselines, journal, now };
@@ -102,12 +104,15 @@ export function openScheduling(services: Services): Scheduling {
     benchmarks,
     asks,
     faultTurns,
+    membership,
     monotonicMs,
   };
   const worker = new TaskWorker({ ...forTasks, ...running, tokens, trialWatch });
   const forTaskList = { scheduleStore, alerts, journal, policy, now, monotonicMs };
-  const scheduler = new Scheduler({ ...forTaskList, baselines, agents, worker, logger });
-  const warn = (error: unknown): void => logger.warn(`scheduling failed: ${messageOf(error)}`);
+  const scheduler = new Scheduler({ ...forTaskList, baselines, agents, worker, membership, logger });
+  const warn = (error: unknown): void => {
+ if (!isOutage(error)) logger.warn(`scheduling failed: ${messageOf(error)}`);
+};
 
   function start(): () => Promise<void> {
     let pruning: Promise<void> | undefined;
@@ -128,7 +133,11 @@ export function openScheduling(services: Services): Scheduling {
 
   return {
     schedules: new Schedules({ ...forTasks, scheduler }),
-    recover: () => scheduler.recover().catch(warn),
+    recover(from) {
+      worker.awaitHosts();
+      return scheduler.recover(from).catch((error) => (isOutage(error) ? Promise.reject(error) : warn(error)));
+    },
+    canHandOver: () => scheduler.canHandOver((id) => worker.isFollowing(id)),
     start,
   };
 }

@@ -37,6 +37,7 @@ const SetupKeys = z.strictObject({
   database_url: z.string().optional(),
   peer_url: z.string().optional(),
   gateway_timeout_seconds: z.number().min(1).max(300).default(10),
+  drain_seconds: z.number().min(0).max(86_400).default(300),
   audit_log_path: Path.default('audit.log'),
   audit_rotate_bytes: z
     .int()
@@ -168,6 +169,7 @@ function setupOf(file: File): Setup {
     databaseUrl,
     peerUrl: value.peer_url,
     gatewayTimeoutMs: Math.round(value.gateway_timeout_seconds * 1000),
+    drainMs: Math.round(value.drain_seconds * 1000),
     logPath: file.resolvePath(value.audit_log_path),
     rotateBytes: value.audit_rotate_bytes,
     startsOrchestrator: value.start_orchestrator,

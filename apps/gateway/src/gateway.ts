@@ -16,6 +16,7 @@ import { watchStorage } from './background.ts';
 import { repeat } from './base/repeat.ts';
 import type { Setup } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
+import { Drain } from './drain.ts';
 import { followLog, requireAgreeingCopy } from './features/audit/copy-alarms.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
@@ -40,6 +41,8 @@ export interface Gateway {
   /** Resolves if the other gateways give this one up. It rejects where starting afresh would not help. */
   ousted: Promise<void>;
   reload(): Promise<void>;
+  /** Gives hosts and work to the other gateways, if any is running. `stop` cuts it short. */
+  drain(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -82,8 +85,9 @@ export async function startGateway(
   let hasStarted = false;
   const whyUnready = (): string | undefined => (hasStarted ? undefined : 'the gateway is starting');
   const forRoutes = { joinAddress, schedules: work.schedules, dashboardFolder, relay, whyUnready };
-  const app = await buildApp({ ...services, ...forRoutes }, certificate);
+  const { app, requestsEnded } = await buildApp({ ...services, ...forRoutes }, certificate);
   const tunnels = openTunnels(services);
+  const drain = new Drain(services, { work, tunnels, requestsEnded });
   const channels = new Channels(app.server, services);
   // Its hosts are of no use to the others while they stay here.
   if (membership.isShared) shareHosts(services, () => void tunnels.close('the gateway cannot reach its database'));
@@ -131,6 +135,7 @@ export async function startGateway(
   logger.info({ url: urlOf(setup, port) }, 'listening');
   hasStarted = true;
   work.startWhenLeading();
+  drain.start();
   const stopWatching = watchStorage(services);
   retention.start();
   if (membership.isShared)
@@ -140,6 +145,8 @@ export async function startGateway(
       repeat(LEADER_WATCH_MS, watchLeader(services), logger),
       repeat(SETTLE_MS, () => services.leaseBook.load(), logger),
       repeat(SETTLE_MS, () => settler.sweep(), logger),
+      // So that the next leader knows which hosts are still settling after a fault.
+      repeat(MIRROR_MS, async () => services.trialWatch.sweep(), logger),
     );
 
   async function reload(): Promise<void> {
@@ -163,6 +170,7 @@ export async function startGateway(
   }
 
   async function stop(): Promise<void> {
+    drain.stop();
     for (const chore of chores) clearInterval(chore);
     const unwatched = stopWatching();
     const pruned = retention.stop();
@@ -185,7 +193,7 @@ export async function startGateway(
     logger.info('stopped');
   }
 
-  return { ousted, reload, stop };
+  return { ousted, reload, drain: () => drain.beforeStop(), stop };
 }
 
 async function whenOusted({ membership, logger }: Services): Promise<void> {
@@ -203,6 +211,7 @@ function openTunnels(services: Services): TunnelServer {
   return new TunnelServer({
     ...{ db, log, journal, agents, enrollments, strangers, fleet, policies, heads, calls, alarms, leaseBook },
     ...{ policy, logger, now },
+    isDraining: () => services.membership.isDraining,
     onConnected: (agentId) => haltDelivery.deliverOwed(agentId),
     onLogChecked: (agentId) => settler.settleSoon(agentId),
   });

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
@@ -14,6 +15,7 @@ export class Lives {
   readonly #start: () => Promise<Gateway>;
   readonly #logger: Logger;
   readonly #stopping = new AbortController();
+  readonly #hurrying = new AbortController();
   #current: Promise<Gateway> | undefined;
 
   constructor(start: () => Promise<Gateway>, logger: Logger) {
@@ -22,12 +24,12 @@ export class Lives {
   }
 
   async run(): Promise<void> {
-    const { signal } = this.#stopping;
-    const stopRequested = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    const [stopRequested, hurried] = [once(this.#stopping.signal, 'abort'), once(this.#hurrying.signal, 'abort')];
     this.#current = this.#start();
     for (let gateway: Gateway | undefined = await this.#current; gateway; gateway = await this.#startAgain()) {
       try {
         await Promise.race([stopRequested, gateway.ousted]);
+        if (this.#stopping.signal.aborted) await Promise.race([gateway.drain(), hurried, gateway.ousted]);
       } finally {
         await gateway.stop();
       }
@@ -38,7 +40,9 @@ export class Lives {
     await (await this.#current?.catch(() => undefined))?.reload();
   }
 
+  /** The gateway is drained first, unless this is called a second time. */
   stop(): void {
+    if (this.#stopping.signal.aborted) this.#hurrying.abort();
     this.#stopping.abort();
   }
 

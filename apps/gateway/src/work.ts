@@ -2,6 +2,7 @@ import { messageOf } from '@myrmex/protocol';
 import { OWN_ORCHESTRATOR } from './access/tokens.ts';
 import { openScheduling, type Scheduling, startMonitoring } from './background.ts';
 import { repeat } from './base/repeat.ts';
+import { waitUntil } from './base/wait-until.ts';
 import type { Schedules } from './features/schedules/schedules.ts';
 import { WINDOW_MS } from './gate/checks/rate-limiter.ts';
 import { revokeEarlierGrants } from './gate/grants/plan-grants.ts';
@@ -23,6 +24,10 @@ export class Work {
   readonly #scheduling: Scheduling;
   readonly #stops: (() => unknown)[] = [];
   #taking: Promise<void> | undefined;
+  #stopped: Promise<unknown> | undefined;
+  #handing: Promise<void> | undefined;
+  /** Whether this life has seen another gateway lead. What that one has left cannot be stale. */
+  #hasFollowed = false;
   #isStopping = false;
 
   constructor(services: Services, launch: Launch) {
@@ -35,6 +40,11 @@ export class Work {
     return this.#scheduling.schedules;
   }
 
+  /** From then on, this life cannot lead again. */
+  get isGivenUp(): boolean {
+    return this.#isStopping;
+  }
+
   /** Ends or resumes what the last owner left. A gateway on SQLite does so before it listens. */
   async recover(): Promise<void> {
     const { asks, heldCalls, runs, leaseBook } = this.#services;
@@ -43,7 +53,7 @@ export class Work {
     await revokeEarlierGrants(this.#services);
     await heldCalls.recover();
     await runs.recover();
-    await this.#scheduling.recover();
+    await this.#scheduling.recover({ isFresh: this.#hasFollowed });
   }
 
   startWhenLeading(): void {
@@ -53,6 +63,7 @@ export class Work {
       return;
     }
     const take = (): void => {
+      this.#hasFollowed ||= membership.others.some(({ leads, state }) => leads === 1 || state !== 'running');
       if (!membership.isLeading || this.#isStopping) return;
       this.#taking ??= this.recover().then(
         () => {
@@ -69,17 +80,51 @@ export class Work {
     take();
   }
 
+  /** Resolves once nothing is going on that a handover would interrupt. A draining gateway starts no trial or task. */
+  async windDown(patience: AbortSignal, cancelled: AbortSignal): Promise<void> {
+    const { ownership, runs, asks } = this.#services;
+    await waitUntil(() => ownership.isOwner && runs.hostsInTrials().length === 0, patience);
+    if (ownership.state !== 'owner') return;
+    ownership.state = 'finishing';
+    await waitUntil(() => !ownership.isTakingAsk && !asks.hasOpen && this.#scheduling.canHandOver(), patience);
+    if (cancelled.aborted && ownership.state === 'finishing') ownership.state = 'owner';
+  }
+
+  /** Leaves all jobs in the queue for the next owner, and interrupts those that cannot wait there. It may be repeated. */
+  handOver(): Promise<void> {
+    const { runs, asks, exploreQueue, huntQueue } = this.#services;
+    const handOver = async (): Promise<void> => {
+      const stopped = this.#stopTaking();
+      await Promise.all([runs.interruptTrials(), asks.stop()]);
+      await stopped;
+      // A hunt or an exploration that ends now ends its run too.
+      for (const queue of [exploreQueue, huntQueue, runs]) await queue.handOver();
+    };
+    this.#handing = handOver();
+    return this.#handing;
+  }
+
   /** `ended` resolves once the hosts have cleaned up after the jobs, and `stopped` once the store is no longer in use. */
   stop(): { ended: Promise<unknown>; stopped: Promise<unknown> } {
-    const { heldCalls, jobs, runs, asks, logChecks } = this.#services;
+    const { runs, asks } = this.#services;
+    const stopped = Promise.allSettled([this.#stopTaking(), this.#handing]);
+    return { ended: Promise.all([runs.stop(), asks.stop()]), stopped };
+  }
+
+  /** Takes no more requests, and stops all that starts something by itself. Resolves once those are done. */
+  #stopTaking(): Promise<unknown> {
+    const { membership, ownership, heldCalls, jobs, runs, logChecks } = this.#services;
     this.#isStopping = true;
-    if (this.#services.membership.isShared) void this.#services.ownership.end();
-    const stops = this.#stops.splice(0).map((stop) => stop());
-    void logChecks.stop();
-    const released = heldCalls.stop();
-    jobs.stop();
-    const ended = Promise.all([runs.stop(), asks.stop()]);
-    return { ended, stopped: Promise.all([...stops, released, this.#taking]) };
+    runs.releaseWaiters();
+    this.#stopped ??= Promise.allSettled([
+      membership.isShared && ownership.end(),
+      ...this.#stops.splice(0).map((stop) => stop()),
+      logChecks.stop(),
+      heldCalls.stop(),
+      jobs.stop(),
+      this.#taking,
+    ]);
+    return this.#stopped;
   }
 
   #start(): void {

@@ -65,6 +65,11 @@ export class DatabaseUnreachable extends Error {
   }
 }
 
+/** Whether an error comes of that, whatever it was turned into on its way. */
+export function isOutage(error: unknown): boolean {
+  return error instanceof DatabaseUnreachable || (error instanceof Error && isOutage(error.cause));
+}
+
 /** What a caller is told of an error, unless it is a fault of the gateway's own. */
 export function refusalOf(error: unknown): GatewayError | undefined {
   if (error instanceof GatewayError) return error;

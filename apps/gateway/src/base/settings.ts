@@ -21,6 +21,8 @@ export interface Setup {
   peerUrl: string | undefined;
   /** How long this gateway may be silent before the others give it up. */
   gatewayTimeoutMs: number;
+  /** How long a drain may take, before what is left is interrupted. */
+  drainMs: number;
   logPath: string;
   rotateBytes: number;
   startsOrchestrator: boolean;

@@ -9,7 +9,7 @@ import type { AgentLink } from './connection.ts';
 import { handshake } from './handshake.ts';
 import { type SessionParts, serve } from './tunnel-session.ts';
 
-type Parts = SessionParts & { policy: () => GatewayPolicy; strangers: Strangers };
+type Parts = SessionParts & { policy: () => GatewayPolicy; strangers: Strangers; isDraining: () => boolean };
 
 /** Takes agents' WebSockets. Until one has proved its key, it may cost only a little time and memory. */
 export class TunnelServer {
@@ -23,8 +23,9 @@ export class TunnelServer {
   }
 
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
-    if (request.url !== TUNNEL_PATH || this.#isClosing) {
-      const status = this.#isClosing ? '503 Service Unavailable' : '404 Not Found';
+    const takesNone = this.#isClosing || this.#parts.isDraining();
+    if (request.url !== TUNNEL_PATH || takesNone) {
+      const status = takesNone ? '503 Service Unavailable' : '404 Not Found';
       socket.on('error', () => {}).end(`HTTP/1.1 ${status}\r\nConnection: close\r\n\r\n`, () => socket.destroy());
       return;
     }

@@ -78,13 +78,19 @@ export class Membership extends EventEmitter<{ change: []; ousted: [] }> {
     return !this.isShared || (this.#self?.leads === 1 && this.isInTouch);
   }
 
+  /** It stays so once the drain is done. */
+  get isDraining(): boolean {
+    return this.#self?.state === 'draining' || this.#self?.state === 'drained';
+  }
+
   isLiveOther(id: string | null): boolean {
     return this.others.some((row) => row.id === id);
   }
 
   requireInTouch(): void {
     if (this.isInTouch) return;
-    throw new GatewayError('STORE_UNWRITABLE', `gateway ${this.id} cannot reach its database, so it ran nothing`);
+    const message = `gateway ${this.id} cannot reach its database, so it ran nothing`;
+    throw new GatewayError('STORE_UNWRITABLE', message, { cause: new DatabaseUnreachable('it is out of touch') });
   }
 
   /** Begins a new life. The caller holds the lock of this gateway's log, so the last life is over. */

@@ -12,7 +12,7 @@ export type Place = 'here' | 'leader' | 'ask' | 'leader_if_any';
 export class Ownership {
   /** `finishing` is the last part of a handover, in which it waits for the open asks. */
   state: 'none' | 'owner' | 'finishing';
-  readonly #changes = new Set<Promise<unknown>>();
+  readonly #changes = new Map<Promise<unknown>, Place>();
 
   constructor(isShared: boolean) {
     this.state = isShared ? 'none' : 'owner';
@@ -22,19 +22,23 @@ export class Ownership {
     return this.state !== 'none';
   }
 
+  get isTakingAsk(): boolean {
+    return [...this.#changes.values()].includes('ask');
+  }
+
   serves(place: Place): boolean {
     return place === 'here' || (place === 'ask' ? this.state === 'owner' : this.isOwner);
   }
 
   /** For a request that may change work. The work is not given up before it has ended. */
-  track<T>(change: Promise<T>): Promise<T> {
-    this.#changes.add(change);
+  track<T>(change: Promise<T>, place: Place): Promise<T> {
+    this.#changes.set(change, place);
     return change.finally(() => this.#changes.delete(change));
   }
 
   /** Takes no more requests. Resolves once those that may change work have ended. */
   async end(): Promise<void> {
     this.state = 'none';
-    await Promise.allSettled(this.#changes);
+    await Promise.allSettled(this.#changes.keys());
   }
 }

@@ -1,12 +1,16 @@
 import { EventEmitter, once } from 'node:events';
 import { type CampaignState, type ErrorInfo, messageOf, type Work } from '@myrmex/protocol';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { isOutage } from '../base/errors.ts';
 import { type Halts, haltedError } from '../gate/checks/halts.ts';
 import { agentsOfCampaign, type CampaignRow, type CampaignStore } from '../store/campaigns.ts';
 import type { Attempt, JobBoard, JobQueue, Taken } from './job-board.ts';
 
 /** How often in a row a job may be claimed by orchestrators that are then lost. */
 export const MAX_ATTEMPTS = 3;
+
+const RELEASED = Symbol('released');
 
 export interface QueueParts {
   halts: Halts;
@@ -28,7 +32,14 @@ export abstract class CampaignQueue<Row extends CampaignRow, Live extends Attemp
   readonly #unstored = new Map<string, { error: ErrorInfo | null; report: Report | undefined }>();
   readonly #closing = new Map<string, Promise<void>>();
   /** Emits the id of each campaign whose ending has been stored. */
-  readonly #endings = new EventEmitter();
+  readonly #endings = new EventEmitter().setMaxListeners(0);
+  /** The campaigns that are being moved out of the queue. */
+  readonly #claims = new Set<string>();
+  /** The database may have stored the claims of these, although it did not say so. Each row is as it was before. */
+  readonly #doubtful = new Map<string, Row>();
+  readonly #undoing = pLimit(1);
+  readonly #reviews = new Set<Promise<unknown>>();
+  #isReleased = false;
 
   constructor(store: CampaignStore<Row>, parts: QueueParts) {
     this.#store = store;
@@ -70,7 +81,30 @@ export abstract class CampaignQueue<Row extends CampaignRow, Live extends Attemp
   /** Resolves as soon as the campaign has ended, or once the time is up. */
   async awaitEnd(id: string, ms: number): Promise<void> {
     const ended = once(this.#endings, id, { signal: AbortSignal.timeout(ms) }).catch(() => {});
-    if ((await this.#store.find(id))?.ended_at === null) await ended;
+    const over = new AbortController();
+    const released = once(this.#endings, RELEASED, { signal: over.signal }).catch(() => {});
+    try {
+      if ((await this.#store.find(id))?.ended_at === null && !this.#isReleased) await Promise.race([ended, released]);
+    } finally {
+      over.abort();
+    }
+  }
+
+  /** From now on, `awaitEnd` does not wait. */
+  releaseWaiters(): void {
+    this.#isReleased = true;
+    this.#endings.emit(RELEASED);
+  }
+
+  /**
+   * Puts every job back in the queue, for another gateway to go on with. Call it once no claim, request or sweep can
+   * follow. If it rejects, call it again.
+   */
+  async handOver(): Promise<void> {
+    await Promise.allSettled(this.#reviews);
+    await this.#undoDoubtfulClaims();
+    for (const attempt of [...this.live.values()]) await this.putBack(attempt);
+    await Promise.all([...this.#unstored].map(([id, { error }]) => this.end(id, error)));
   }
 
   /** Ends each open campaign that would act on a halted host, and lists them. */
@@ -88,7 +122,14 @@ export abstract class CampaignQueue<Row extends CampaignRow, Live extends Attemp
   /** Call it every second. */
   async sweep(): Promise<void> {
     for (const [id, { error }] of this.#unstored) if (!this.#closing.has(id)) void this.tryToEnd(id, error);
-    await this.review();
+    const review = Promise.all([this.#undoing(() => this.#undoDoubtfulClaims()), this.review()]);
+    this.#reviews.add(review);
+    await review.finally(() => this.#reviews.delete(review));
+  }
+
+  /** The campaigns that an orchestrator holds, or that may look so in the store. */
+  protected held(): Set<string> {
+    return new Set([...this.live.keys(), ...this.#claims, ...this.#doubtful.keys()]);
   }
 
   /** Resolves once every ending that is under way has been stored, or has failed. */
@@ -109,12 +150,34 @@ export abstract class CampaignQueue<Row extends CampaignRow, Live extends Attemp
 
   /** Only one claim can move a campaign out of the queue. One that began to end meanwhile is given to nobody. */
   protected async handOut(queued: Row, work: Work, begin: (campaign: Row) => Live): Promise<Taken | undefined> {
-    const campaign = await this.#store.move(queued.id, ['queued'], { state: 'running', attempt: queued.attempt + 1 });
+    const { id } = queued;
+    if (this.#doubtful.has(id) || this.#claims.has(id)) return undefined;
+    let campaign: Row | undefined;
+    try {
+      this.#claims.add(id);
+      campaign = await this.#store.move(id, ['queued'], { state: 'running', attempt: queued.attempt + 1 });
+    } catch (error) {
+      if (isOutage(error)) this.#doubtful.set(id, queued);
+      throw error;
+    } finally {
+      this.#claims.delete(id);
+    }
     if (!campaign || this.isEnding(campaign.id)) return undefined;
     const attempt = begin(campaign);
     this.live.set(campaign.id, attempt);
     return { work, attempt, onLoss: (why) => this.lose(attempt, why) };
   }
+
+  async #undoDoubtfulClaims(): Promise<void> {
+    for (const { id, attempt } of [...this.#doubtful.values()]) {
+      await this.#store.move(id, ['running'], { state: 'queued', attempt });
+      this.#doubtful.delete(id);
+      this.wake();
+    }
+  }
+
+  /** Takes a job from its orchestrator, and queues it without counting that attempt. */
+  protected abstract putBack(attempt: Live): Promise<void>;
 
   /** Prepares the work of a queued campaign, and calls `handOut`. */
   protected abstract offer(campaign: Row): Promise<Taken | undefined>;

@@ -1,5 +1,5 @@
 import { type ErrorInfo, OPEN_CAMPAIGN_STATES, type Principal } from '@myrmex/protocol';
-import { GatewayError } from '../base/errors.ts';
+import { GatewayError, isOutage } from '../base/errors.ts';
 import { type CampaignRow, CampaignStore, type ParentRow } from '../store/campaigns.ts';
 import type { Database } from '../store/database.ts';
 import { type GrantRow, GrantStore } from '../store/grants.ts';
@@ -63,7 +63,7 @@ export class Patience {
       this.#waitingSinceMs = undefined;
       return undefined;
     } catch (error) {
-      if (!(error instanceof GatewayError) || error.code === 'BAD_REQUEST') throw error;
+      if (!(error instanceof GatewayError) || error.code === 'BAD_REQUEST' || isOutage(error)) throw error;
       this.#waitingSinceMs ??= performance.now();
       const mayPass = error.code === 'AGENT_OFFLINE' || error.code === 'RATE_LIMITED';
       if (mayPass && performance.now() - this.#waitingSinceMs <= PATIENCE_MS) return `waiting: ${error.message}`;

@@ -1,6 +1,6 @@
 import { type ErrorInfo, errorInfo, OPEN_CAMPAIGN_STATES } from '@myrmex/protocol';
 import type { Tokens } from '../access/tokens.ts';
-import { GatewayError } from '../base/errors.ts';
+import { GatewayError, isOutage } from '../base/errors.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
 import type { Grants } from '../gate/grants/grants.ts';
 import { type CampaignStore, errorOf, type ParentRow, type RunRow } from '../store/campaigns.ts';
@@ -73,6 +73,15 @@ export abstract class ParentQueue<
     void this.#inTurnOrEnd(id, () => this.follow(id, why));
   }
 
+  protected putBack(held: Live): Promise<void> {
+    const { id, attempt } = held.campaign;
+    held.isOver = true;
+    return this.#turns.run(id, async () => {
+      await this.#store.move(id, ['running'], { state: 'queued', attempt: attempt - 1 });
+      this.live.delete(id);
+    });
+  }
+
   /** Follows approvals, tokens and runs, and takes back the jobs that nobody holds, as after a restart. */
   protected async review(): Promise<void> {
     const open = (await this.#store.oldestFirst(OPEN_CAMPAIGN_STATES)).filter(({ id }) => !this.isEnding(id));
@@ -95,7 +104,7 @@ export abstract class ParentQueue<
     const campaign = await this.#store.find(id);
     if (!campaign || campaign.ended_at !== null || this.isEnding(id)) return undefined;
     const { state, attempt, grant_id } = campaign;
-    const isLost = state === 'running' && !this.of(id);
+    const isLost = state === 'running' && !this.held().has(id);
     const lostTooOften = isLost && attempt >= MAX_ATTEMPTS ? campaignInterruption(whyLost) : null;
     const error = (await this.failedRunOf(id)) ?? lostTooOften;
     if (error) return void this.tryToEnd(id, error);
@@ -124,9 +133,10 @@ export abstract class ParentQueue<
   /** Its runs have ended by now. `last` is the attempt that an orchestrator held, if any. */
   protected abstract storeEnding(id: string, error: ErrorInfo | null, report?: Report, last?: Live): Promise<void>;
 
-  /** Whatever the work throws ends the campaign. */
+  /** Whatever the work throws ends the campaign, but for an outage of the database. The next review tries again. */
   #inTurnOrEnd<T>(id: string, work: () => Promise<T>): Promise<T | undefined> {
     return this.#turns.run(id, work).catch((thrown) => {
+      if (isOutage(thrown)) return undefined;
       const isRefusal = thrown instanceof GatewayError;
       if (!isRefusal) this.#parts.logger.error(thrown);
       return void this.tryToEnd(id, isRefusal ? thrown.info : campaignInterruption('the gateway met an error'));

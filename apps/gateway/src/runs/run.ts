@@ -17,7 +17,6 @@ import type { Counters } from '../base/counters.ts';
 import { GatewayError } from '../base/errors.ts';
 import { ANOTHER_FAULT, type FaultTurns } from '../gate/grants/fault-turns.ts';
 import type { Grants } from '../gate/grants/grants.ts';
-import type { Fleet } from '../hosts/fleet.ts';
 import type { RunRow } from '../store/campaigns.ts';
 import { callsOf, type GrantRow, type GrantStore } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
@@ -27,11 +26,11 @@ import { RemainingTrials } from './remaining-trials.ts';
 import { concludeTrial, isCounted, judgeAhead } from './seal.ts';
 import { ServiceTrial } from './service-trial.ts';
 import type { Trial, TrialParts } from './trial.ts';
+import { drainInTheWay, type HoldParts } from './trial-hold.ts';
 
 const HOST_WAIT_MS = 30_000;
 
-export interface RunParts extends TrialParts {
-  fleet: Fleet;
+export interface RunParts extends TrialParts, HoldParts {
   tokens: Tokens;
   grants: Grants;
   grantStore: GrantStore;
@@ -53,9 +52,11 @@ export class Run {
   readonly #onlyLooks: boolean;
   /** The trials in progress, by id. One that is blocked has no `trial`. */
   readonly #current = new Map<string, { planned: PlannedTrial; trial: Trial | undefined }>();
+  /** The trial that is being started or concluded. */
+  #inHand: PlannedTrial | undefined;
   #hostsSeenMs = performance.now();
   /** Starting and ending a trial take turns, so that a stop cannot fall between the two halves of either. */
-  readonly #inTurn = pLimit(1);
+  readonly #turns = pLimit(1);
   #isOver = false;
 
   constructor(parts: RunParts, campaign: RunRow, plan: RunPlan, carried: readonly TrialResult[] = []) {
@@ -82,6 +83,11 @@ export class Run {
     return this.#current.size > 0;
   }
 
+  get hostsInTrials(): string[] {
+    const trials = [...this.#current.values()].map(({ planned }) => planned).concat(this.#inHand ?? []);
+    return trials.flatMap(({ hosts }) => agentsOf(hosts));
+  }
+
   get isOver(): boolean {
     return this.#isOver;
   }
@@ -95,7 +101,10 @@ export class Run {
       const turn = this.#remaining.turnOf(planned);
       if (turn === 'skip') this.#remaining.skip(planned);
       if (turn !== 'due') return { state: turn === 'skip' ? 'skipped' : 'waiting' };
-      const awaited = await this.#awaitedBy(planned);
+      const drain = drainInTheWay(this.#parts, agentsOf(planned.hosts));
+      if (!drain) this.#inHand = planned;
+      const awaited = drain ?? (await this.#awaitedBy(planned));
+      if (drain) this.#hostsSeenMs = performance.now();
       this.#show(planned, awaited ? `waiting for ${awaited}` : 'starting');
       return awaited ? { state: 'waiting' } : this.#begin(planned);
     });
@@ -138,6 +147,14 @@ export class Run {
       // A trial that could not begin has left its turn here.
       this.#parts.faultTurns.release(this.campaign.id);
     });
+  }
+
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.#turns(() =>
+      work().finally(() => {
+        this.#inHand = undefined;
+      }),
+    );
   }
 
   #hasRoomFor(planned: PlannedTrial): boolean {
@@ -211,6 +228,7 @@ export class Run {
   async #conclude(trialId: string, abort: boolean, cutShort?: string): Promise<void> {
     const { planned, trial } = this.#current.get(trialId) ?? {};
     if (!planned) return;
+    this.#inHand = planned;
     this.#current.delete(trialId);
     if (trial) {
       this.#show(planned, 'cleaning up');

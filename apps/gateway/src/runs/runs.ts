@@ -40,8 +40,19 @@ export class Runs extends CampaignQueue<RunRow, Run> {
 
   async endTrial(run: Run, ending: TrialEnd): Promise<void> {
     await run.endTrial(ending);
-    const undoFailed = errorInfo('UNDO_FAILED', 'the run was stopped, because an undo failed; see "myrmex lease list"');
-    if (run.hasFailedUndo || run.isDone) await this.end(run.campaign.id, run.hasFailedUndo ? undoFailed : null);
+    await this.#endIfOver(run);
+  }
+
+  /** The hosts on which a trial is starting, running or cleaning up. */
+  hostsInTrials(): string[] {
+    return [...new Set([...this.live.values()].flatMap((run) => run.hostsInTrials))];
+  }
+
+  /** Ends the runs that are in the middle of a trial, and so cannot be handed over. */
+  async interruptTrials(): Promise<void> {
+    const busy = [...this.live.values()].filter(({ hasTrial }) => hasTrial);
+    const error = interruption('its trial outlasted drain_seconds, as its gateway was drained');
+    await Promise.all(busy.map(({ campaign }) => this.tryToEnd(campaign.id, error)));
   }
 
   stop(): Promise<void> {
@@ -51,15 +62,25 @@ export class Runs extends CampaignQueue<RunRow, Run> {
 
   protected async offer(queued: RunRow): Promise<Taken | undefined> {
     const plan = await this.#parts.runStore.plan(queued.id);
-    const carried = plan.resumes ? await this.#parts.runStore.results(queued.id) : [];
+    // A run has results already if it resumes another, or if another gateway has handed it over.
+    const carried = await this.#parts.runStore.results(queued.id);
     const ended = new Set(carried.map(({ trial_id }) => trial_id));
     const trials = plan.trials.filter(({ id }) => !ended.has(id));
-    if (plan.resumes && trials.length === 0) {
+    if (trials.length === 0 && (plan.resumes || carried.length > 0)) {
       void this.tryToEnd(queued.id, null);
       return undefined;
     }
     const work = { kind: 'run', campaign_id: queued.id, plan: { ...plan, trials } } as const;
     return this.handOut(queued, work, (campaign) => new Run(this.#parts, campaign, plan, carried));
+  }
+
+  protected async putBack(run: Run): Promise<void> {
+    const { id, attempt } = run.campaign;
+    await run.cutShort('its gateway was drained');
+    await this.#endIfOver(run);
+    if (this.isEnding(id)) return;
+    await this.#parts.runStore.move(id, ['running'], { state: 'queued', attempt: attempt - 1 });
+    this.live.delete(id);
   }
 
   /** A job that has touched no host goes back to the queue. One that has is never run again by itself. */
@@ -69,7 +90,11 @@ export class Runs extends CampaignQueue<RunRow, Run> {
     void Promise.resolve(stopped)
       .then(async () => {
         if (run.hasBegun || !stopped) return this.end(id, interruption(why));
-        await this.#parts.runStore.move(id, ['running'], { state: 'queued' });
+        await this.#parts.runStore.move(id, ['running'], { state: 'queued' }).catch((error) => {
+          // The next review then ends it.
+          this.live.delete(id);
+          throw error;
+        });
         if (this.of(id) === run) this.live.delete(id);
         return this.wake();
       })
@@ -80,9 +105,11 @@ export class Runs extends CampaignQueue<RunRow, Run> {
   protected async review(): Promise<void> {
     const { runStore, grantStore, logger } = this.#parts;
     for (const run of this.live.values()) run.endStranded().catch((error) => logger.error(messageOf(error)));
+    // What is read may be older or newer than what is in memory.
+    const heldBefore = this.held();
     for (const { id, state, grant_id } of await runStore.oldestFirst(['pending_approval', 'running', 'stopping'])) {
       const grant = grant_id === null ? undefined : await grantStore.find('id', grant_id);
-      if (state === 'stopping' || (state === 'running' && !this.of(id)))
+      if (state === 'stopping' || (state === 'running' && !heldBefore.has(id) && !this.held().has(id)))
         void this.tryToEnd(id, interruption('the gateway met an error'));
       else if (grant && grant.state !== 'pending' && grant.state !== 'approved')
         void this.tryToEnd(id, whyNotOpen(grant).info);
@@ -103,5 +130,10 @@ export class Runs extends CampaignQueue<RunRow, Run> {
     this.live.delete(id);
     await moved;
     await sealRun(this.#parts, id);
+  }
+
+  async #endIfOver(run: Run): Promise<void> {
+    const undoFailed = errorInfo('UNDO_FAILED', 'the run was stopped, because an undo failed; see "myrmex lease list"');
+    if (run.hasFailedUndo || run.isDone) await this.end(run.campaign.id, run.hasFailedUndo ? undoFailed : null);
   }
 }

@@ -59,6 +59,15 @@ export class GatewayStore extends Store {
     return update.where('state', 'in', from).returningAll().executeTakeFirst();
   }
 
+  /** Says whether it has begun. The rows are locked, so that of the last two that run, only one can. */
+  async beginDrain({ id, epoch }: Life): Promise<boolean> {
+    const running = this.db.selectFrom('gateways').select('id').where('state', '=', 'running').orderBy('id');
+    const count = this.db.selectFrom(running.forUpdate().as('running')).select(sql<number>`count(*)`.as('count'));
+    const update = this.db.updateTable('gateways').set({ state: 'draining' }).where('id', '=', id);
+    const own = update.where('epoch', '=', epoch).where('state', '=', 'running');
+    return (await own.where(count, '>', 1).executeTakeFirst()).numUpdatedRows === 1n;
+  }
+
   async beat({ id, epoch }: Life): Promise<boolean> {
     const update = this.db.updateTable('gateways').set((eb) => ({ beat: eb('beat', '+', 1) }));
     const own = update.where('id', '=', id).where('epoch', '=', epoch).where('state', 'in', LIVE_STATES);

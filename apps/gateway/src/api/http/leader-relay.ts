@@ -97,7 +97,7 @@ export class LeaderRelay {
     if (!membership.isShared || place === 'here') return here();
     const onlyReads = place === 'leader_if_any' || request.method !== 'POST';
     for (const deadline = performance.now() + WAIT_MS; ; await sleep(RETRY_MS)) {
-      if (ownership.serves(place)) return onlyReads ? here() : ownership.track(here());
+      if (ownership.serves(place)) return onlyReads ? here() : ownership.track(here(), place);
       if (request.passed) throw unserved(reply);
       const { leader } = peers;
       const body = leader && (await this.#pass(leader, request, reply, onlyReads));

@@ -39,6 +39,7 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
   app.get('/readyz', route('public', 'Whether it can serve requests', { response }), async () => {
     const why = parts.whyUnready();
     if (why) throw new GatewayError('NOT_READY', why);
+    if (parts.membership.isDraining) throw new GatewayError('NOT_READY', 'the gateway is draining, or is drained');
     if (!parts.membership.isInTouch)
       throw new GatewayError('STORE_UNWRITABLE', 'the gateway cannot reach its database');
     const [outage] = storage.unwritable;

@@ -41,6 +41,10 @@ export class Asks implements JobQueue {
     this.#parts = parts;
   }
 
+  get hasOpen(): boolean {
+    return this.#live.size > 0;
+  }
+
   /** Queues it, or throws a `GatewayError`. Whether the token's `tools` allow asking is for the way in to check. */
   async start(caller: Principal, given: AskRequest, options: StartOptions = {}): Promise<Ask> {
     requireRole(caller, 'read-only');

@@ -9,7 +9,7 @@ import {
   messageOf,
   type TriesRequest,
 } from '@myrmex/protocol';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, isOutage } from '../../base/errors.ts';
 import type { LeaseBook } from '../../hosts/lease-book.ts';
 import type { Taken } from '../../runs/job-board.ts';
 import { markEnded } from '../../runs/parent-campaign.ts';
@@ -80,6 +80,13 @@ export class HuntQueue extends ParentQueue<HuntRow, HuntClaim, HuntEnding> {
     await this.end(id, ending === 'not_recovered' ? errorInfo('CAMPAIGN_STOPPED', HUNT_ENDINGS[ending]) : null, ending);
   }
 
+  /** The next gateway starts each hunt's clock again, from the time that is stored here. */
+  override async handOver(): Promise<void> {
+    await super.handOver();
+    for (const [id, { spentMs }] of this.#open) await this.#parts.huntStore.update(id, { spent_ms: spentMs });
+    this.#open.clear();
+  }
+
   /** Also keeps the time, which runs from the first claim on, whether or not an orchestrator holds the hunt. */
   protected override async follow(id: string, whyLost: string): Promise<HuntRow | undefined> {
     const campaign = await super.follow(id, whyLost);
@@ -137,6 +144,7 @@ export class HuntQueue extends ParentQueue<HuntRow, HuntClaim, HuntEnding> {
       await (await this.#load(id)).collect();
       return null;
     } catch (cause) {
+      if (isOutage(cause)) throw cause;
       this.#parts.logger.error(`cannot work out the last attempts of ${id}: ${messageOf(cause)}`);
       return campaignInterruption('the gateway could not work out what came of its last run');
     }

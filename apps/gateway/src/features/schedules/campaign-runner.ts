@@ -20,6 +20,7 @@ const [FIRST_LOOK_MS, LAST_LOOK_MS] = [20, 1000];
 
 export interface CampaignRunnerParts extends LaunchParts {
   fleet: Fleet;
+  membership: { isDraining: boolean };
   campaignStore: CampaignStore;
   campaigns: Campaigns;
   benchmarks: Benchmarks;
@@ -34,8 +35,8 @@ export async function proposeWork(campaigns: Campaigns, caller: Principal, work:
   return proposal;
 }
 
-/** Gives the campaign once it has ended. It is an ordinary one, but for this: it never asks anyone for approval. */
-export async function runCampaign(
+/** It is an ordinary one, but for this: it never asks anyone for approval. */
+export async function startCampaign(
   parts: CampaignRunnerParts,
   caller: Principal,
   task: Task,
@@ -45,11 +46,14 @@ export async function runCampaign(
 ): Promise<RunRow> {
   const proposal = await proposeWork(parts.campaigns, caller, work);
   stopping.throwIfAborted();
-  const { id } = await launchRun(parts, caller, proposal, {
+  return launchRun(parts, caller, proposal, {
     mode: work.request.mode ?? (isProbe(proposal) ? 'probe' : 'written'),
     schedule: task,
     alongside: linkedTo(task, run),
   });
+}
+
+export function followRun(parts: CampaignRunnerParts, id: string, stopping: AbortSignal): Promise<RunRow> {
   const idleness = (): string | undefined => {
     const live = parts.runs.of(id);
     return live?.hasTrial ? undefined : (live?.activity?.doing ?? 'waiting for an orchestrator');
@@ -92,7 +96,7 @@ export async function judgeCampaign(
 
 /** Gives the campaign once it has ended. `idleness` says what it waits for, while it is not at work. */
 export async function follow<Row extends CampaignRow>(
-  { campaigns, monotonicMs }: CampaignRunnerParts,
+  { campaigns, membership, monotonicMs }: CampaignRunnerParts,
   store: CampaignStore<Row>,
   id: string,
   idleness: () => string | undefined,
@@ -106,7 +110,7 @@ export async function follow<Row extends CampaignRow>(
     if (!campaign) throw new Error(`the campaign ${id} is gone`);
     if (campaign.ended_at !== null) return campaign;
     const doing = idleness();
-    if (doing === undefined) busyMs = monotonicMs();
+    if (doing === undefined || membership.isDraining) busyMs = monotonicMs();
     if (monotonicMs() - busyMs < PATIENCE_MS) continue;
     await campaigns.end(campaign, interruption(`it was ${doing} for ${PATIENCE_MS / 60_000} minutes`));
   }

@@ -16,19 +16,19 @@ export interface HuntRunnerParts extends CampaignRunnerParts {
   huntQueue: HuntQueue;
 }
 
-/** Gives the hunt once it has ended. It never asks anyone for approval. */
-export async function runHunt(
-  parts: HuntRunnerParts,
+/** It never asks anyone for approval. */
+export function startHunt(
+  { hunts }: HuntRunnerParts,
   caller: Principal,
   task: Task,
   request: HuntRequest,
   run: TaskRunRow,
-  stopping: AbortSignal,
 ): Promise<HuntRow> {
-  const { hunts, huntStore, huntQueue } = parts;
-  stopping.throwIfAborted();
-  const schedule = { id: task.id, name: task.name };
-  const { id } = await hunts.start(caller, request, { schedule, alongside: linkedTo(task, run) });
+  return hunts.start(caller, request, { schedule: { id: task.id, name: task.name }, alongside: linkedTo(task, run) });
+}
+
+export function followHunt(parts: HuntRunnerParts, id: string, stopping: AbortSignal): Promise<HuntRow> {
+  const { huntStore, huntQueue } = parts;
   // Once it has been claimed, its budget bounds every wait.
   const idleness = (): string | undefined => (huntQueue.openHunt(id) ? undefined : 'waiting for an orchestrator');
   return follow(parts, huntStore, id, idleness, stopping);

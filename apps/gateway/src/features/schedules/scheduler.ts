@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, isOutage } from '../../base/errors.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { BaselineStore } from '../benchmarks/store.ts';
 import { recordEnding } from './record-ending.ts';
@@ -14,6 +14,7 @@ import type { RunEnding } from './task-status.ts';
 import { timesPassed } from './timing.ts';
 
 const STORE_RETRY_MS = 1000;
+const NO_DATABASE: RunEnding = { outcome: 'interrupted', reason: 'the gateway could not reach its database' };
 
 /** Does what tasks ask for. */
 export interface Worker {
@@ -21,6 +22,8 @@ export interface Worker {
   isReadyFor(task: Task): Promise<boolean>;
   /** With `stopping`, it may leave the run as it is and reject. */
   perform(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding>;
+  /** As `perform`, for a run that has begun. If its campaign is not open, it is concluded. */
+  resume(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding>;
   /** Ends a run that an earlier process began. */
   conclude(task: Task | undefined, run: TaskRunRow): Promise<RunEnding>;
   cancel(run: TaskRunRow, why: string): Promise<void>;
@@ -30,6 +33,7 @@ export interface SchedulerParts extends TaskListParts {
   baselines: BaselineStore;
   agents: AgentStore;
   worker: Worker;
+  membership: { isDraining: boolean };
   logger: Logger;
 }
 
@@ -39,6 +43,10 @@ export class Scheduler {
   readonly #parts: SchedulerParts;
   readonly #turns = pLimit(1);
   readonly #running = new Set<Promise<void>>();
+  /** The runs that are being performed, by their task's id. */
+  readonly #seen = new Map<string, TaskRunRow>();
+  /** The database may have stored the claims of these, although it did not say so. */
+  readonly #doubtful = new Set<TaskRow>();
   readonly #stopping = new AbortController();
   #isTicking = false;
 
@@ -49,19 +57,33 @@ export class Scheduler {
     setMaxListeners(0, this.#stopping.signal);
   }
 
-  /** At start, before any orchestrator can claim a campaign that was queued long ago. */
-  async recover(): Promise<void> {
+  /**
+   * At start, before any orchestrator can claim a campaign that was queued long ago. With `isFresh`, another gateway
+   * had the work until just now, so what is still open goes on.
+   */
+  async recover({ isFresh } = { isFresh: false }): Promise<void> {
     const { scheduleStore, worker } = this.#parts;
     for (const row of await scheduleStore.all()) {
       const run = await scheduleStore.runInProgress(row);
-      if (!run) continue;
-      const ending = await worker.conclude(this.taskList.taskOf(row), run).catch((error) => this.#mishap(error));
-      this.#track(this.#record(run, ending));
+      if (!run || this.#seen.has(row.id)) continue;
+      const task = this.taskList.taskOf(row);
+      if (isFresh && task) {
+        this.#see(task, run, worker.resume(task, run, this.#stopping.signal));
+        continue;
+      }
+      const mishap = (error: unknown): Promise<never> | RunEnding =>
+        isOutage(error) ? Promise.reject(error) : this.#mishap(error);
+      this.#track(this.#record(run, await worker.conclude(task, run).catch(mishap)));
     }
   }
 
+  /** Whether each run in progress only waits for its campaign, which another gateway can do as well. */
+  canHandOver(isFollowing: (taskId: string) => boolean): boolean {
+    return this.#turns.activeCount === 0 && [...this.#seen.keys()].every(isFollowing);
+  }
+
   async tick(): Promise<void> {
-    if (this.#isTicking || this.#stopping.signal.aborted) return;
+    if (this.#isTicking || this.#stopping.signal.aborted || this.#parts.membership.isDraining) return;
     this.#isTicking = true;
     await this.inTurn(() => this.#startDue()).finally(() => {
       this.#isTicking = false;
@@ -72,6 +94,7 @@ export class Scheduler {
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#turns(async () => {
       for (const row of await this.taskList.catchUp()) this.#track(this.cancel(row, 'its task left the config'));
+      await this.#endDoubtfulClaims();
       return work();
     });
   }
@@ -120,7 +143,7 @@ export class Scheduler {
     task: Task,
     { nextAt, missed, runs, askedBy }: { nextAt: string; missed: number; runs: boolean; askedBy?: string },
   ): Promise<TaskRunRow | undefined> {
-    const { scheduleStore, journal, now } = this.#parts;
+    const { scheduleStore, worker, journal, now } = this.#parts;
     const [schedule_id, time] = [row.id, now().toISOString()];
     const n = row.last_n + Number(missed > 0) + Number(runs);
     const claimed = await scheduleStore.together(async (store) => {
@@ -129,16 +152,51 @@ export class Scheduler {
       if (missed > 0)
         await store.addRun({ schedule_id, n: row.last_n + 1, started_at: row.next_at, ended_at: time, ...gap });
       return { run: runs ? await store.addRun({ schedule_id, n, started_at: time, asked_by: askedBy }) : undefined };
+    }).catch((error) => {
+      if (isOutage(error)) this.#doubtful.add(row);
+      throw error;
     });
-    if (claimed?.run) this.#track(this.#see(task, claimed.run));
+    if (claimed?.run) this.#see(task, claimed.run, worker.perform(task, claimed.run, this.#stopping.signal));
     if (claimed && missed > 0)
       await journal.after('schedule.missed', { schedule_id, schedule: task.name, missed, since: row.next_at });
     return claimed?.run;
   }
 
-  async #see(task: Task, run: TaskRunRow): Promise<void> {
-    const performed = this.#parts.worker.perform(task, run, this.#stopping.signal);
-    await this.#record(run, await performed.catch((error) => this.#mishap(error)), task);
+  /** Nothing was started for them, and each would keep its task from ever running again. */
+  async #endDoubtfulClaims(): Promise<void> {
+    for (const row of this.#doubtful) {
+      const run = await this.#inProgress(row.id);
+      if (run && run.n > row.last_n) await recordEnding(this.#parts, this.taskList, run, NO_DATABASE, undefined);
+      this.#doubtful.delete(row);
+    }
+  }
+
+  async #inProgress(taskId: string): Promise<TaskRunRow | undefined> {
+    const row = await this.#parts.scheduleStore.find(taskId);
+    return row && this.#parts.scheduleStore.runInProgress(row);
+  }
+
+  #see(task: Task, run: TaskRunRow, performed: Promise<RunEnding>): void {
+    this.#seen.set(task.id, run);
+    const recorded = this.#outlastOutages(task, performed).then((ending) => this.#record(run, ending, task));
+    this.#track(recorded.finally(() => this.#seen.get(task.id) === run && this.#seen.delete(task.id)));
+  }
+
+  /** A campaign goes on while the database is away, so the run is picked up again from what was stored. */
+  async #outlastOutages(task: Task, first: Promise<RunEnding>): Promise<RunEnding> {
+    const { signal } = this.#stopping;
+    const again = async (): Promise<RunEnding> => {
+      await sleep(STORE_RETRY_MS, undefined, { signal });
+      const run = await this.#inProgress(task.id);
+      return run?.campaign_id ? this.#parts.worker.resume(task, run, signal) : NO_DATABASE;
+    };
+    for (let performed = first; ; performed = again()) {
+      try {
+        return await performed;
+      } catch (error) {
+        if (!isOutage(error)) return this.#mishap(error);
+      }
+    }
   }
 
   /** Until the store takes it, the task keeps its claim. */

@@ -1,13 +1,13 @@
 import type { Principal } from '@myrmex/protocol';
 import type { Tokens } from '../../access/tokens.ts';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, isOutage } from '../../base/errors.ts';
 import { recordRefusal } from '../../gate/checks/refusal.ts';
 import type { AgentStore } from '../../store/agents.ts';
-import { agentsOfCampaign } from '../../store/campaigns.ts';
+import { agentsOfCampaign, type CampaignRow } from '../../store/campaigns.ts';
 import type { TrialWatch } from '../alerts/trial-watch.ts';
 import type { BaselineStore } from '../benchmarks/store.ts';
-import { judgeCampaign, runCampaign, stopCampaign } from './campaign-runner.ts';
-import { type HuntRunnerParts, judgeHunt, runHunt } from './hunt-runner.ts';
+import { followRun, judgeCampaign, startCampaign, stopCampaign } from './campaign-runner.ts';
+import { followHunt, type HuntRunnerParts, judgeHunt, startHunt } from './hunt-runner.ts';
 import { endingOfError } from './judge-run.ts';
 import { judgeAsk, type PromptRunnerParts, runPrompt } from './prompt-runner.ts';
 import type { Worker } from './scheduler.ts';
@@ -29,13 +29,24 @@ interface Parts extends HuntRunnerParts, PromptRunnerParts {
 /** Runs a task with the rights that its token has at that moment, and says what came of it. */
 export class TaskWorker implements Worker {
   readonly #parts: Parts;
-  readonly #startedAt: string;
-  readonly #startedMs: number;
+  /** The ids of the tasks whose runs only wait for their campaigns. */
+  readonly #following = new Set<string>();
+  #startedAt = '';
+  #startedMs = 0;
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    this.#startedAt = parts.now().toISOString();
-    this.#startedMs = parts.monotonicMs();
+    this.awaitHosts();
+  }
+
+  /** Gives the hosts time to connect from now on, as those of a gateway that was lost need. */
+  awaitHosts(): void {
+    this.#startedAt = this.#parts.now().toISOString();
+    this.#startedMs = this.#parts.monotonicMs();
+  }
+
+  isFollowing(taskId: string): boolean {
+    return this.#following.has(taskId);
   }
 
   async isReadyFor({ work }: Task): Promise<boolean> {
@@ -55,12 +66,19 @@ export class TaskWorker implements Worker {
       caller = await tokens.holderOf(task.runsAs.tokenId);
       return await this.#performAs(caller, task, run, stopping);
     } catch (error) {
-      if (!(error instanceof GatewayError)) throw error;
+      if (!(error instanceof GatewayError) || isOutage(error)) throw error;
       await recordRefusal(journal, 'schedule.denied', caller, error, { schedule_id: task.id, schedule: task.name });
       const ending = endingOfError(error.info, grantAdviceFor(task));
       if (ending.outcome !== 'unreachable') return ending;
       return this.#excused(ending, await hostsOf(this.#parts, task.work), run);
     }
+  }
+
+  async resume(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding> {
+    const { campaignStore, tokens } = this.#parts;
+    const campaign = run.campaign_id === null ? undefined : await campaignStore.find(run.campaign_id);
+    if (campaign?.ended_at !== null) return this.conclude(task, run);
+    return this.#follow(campaign, () => tokens.holderOf(task.runsAs.tokenId), task, run, stopping);
   }
 
   async conclude(task: Task | undefined, run: TaskRunRow): Promise<RunEnding> {
@@ -92,12 +110,28 @@ export class TaskWorker implements Worker {
       const ask = await runPrompt(this.#parts, caller, work, run, stopping);
       return this.#excused(judgeAsk(ask, grantAdviceFor(task)), work.agents, run);
     }
-    if (work.kind === 'hunt') {
-      const hunt = await runHunt(this.#parts, caller, task, work.request, run, stopping);
-      return judgeHunt(this.#parts, hunt, grantAdviceFor(task));
-    }
-    const campaign = await runCampaign(this.#parts, caller, task, work, run, stopping);
-    const ending = await judgeCampaign(this.#parts, campaign, async () => caller, grantAdviceFor(task));
+    stopping.throwIfAborted();
+    const campaign = await (work.kind === 'hunt'
+      ? startHunt(this.#parts, caller, task, work.request, run)
+      : startCampaign(this.#parts, caller, task, work, run, stopping));
+    return this.#follow(campaign, async () => caller, task, run, stopping);
+  }
+
+  async #follow(
+    { id, mode }: CampaignRow,
+    compareAs: () => Promise<Principal>,
+    task: Task,
+    run: TaskRunRow,
+    stopping: AbortSignal,
+  ): Promise<RunEnding> {
+    const waitFor = <T>(ended: Promise<T>): Promise<T> => {
+      this.#following.add(task.id);
+      return ended.finally(() => this.#following.delete(task.id));
+    };
+    if (mode === 'hunt')
+      return judgeHunt(this.#parts, await waitFor(followHunt(this.#parts, id, stopping)), grantAdviceFor(task));
+    const campaign = await waitFor(followRun(this.#parts, id, stopping));
+    const ending = await judgeCampaign(this.#parts, campaign, compareAs, grantAdviceFor(task));
     // Any other run had its hosts to itself.
     return campaign.mode === 'probe' ? this.#excused(ending, agentsOfCampaign(campaign), run, campaign.id) : ending;
   }
