@@ -21,7 +21,7 @@ const LONG = [
   'extracts/extract',
   'gateways/{chains,log-copy}',
   'gateways/{gate,halts,policy}',
-  'gateways/requests',
+  'gateways/{draining,requests,takeover}',
   'gateways/{database,database-outages}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',

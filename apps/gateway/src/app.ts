@@ -26,6 +26,7 @@ import { bundleRoutes } from './api/rest/bundles.ts';
 import { callRoutes } from './api/rest/calls.ts';
 import { campaignRoutes } from './api/rest/campaigns.ts';
 import { draftRoutes } from './api/rest/drafts.ts';
+import { drainRoutes } from './api/rest/drains.ts';
 import { exploreJobRoutes } from './api/rest/explore-jobs.ts';
 import { extractRoutes } from './api/rest/extracts.ts';
 import { huntRoutes } from './api/rest/hunts.ts';
@@ -60,6 +61,7 @@ const ROUTES: Routes<AppParts>[] = [
   leaseRoutes,
   campaignRoutes,
   draftRoutes,
+  drainRoutes,
   benchmarkRoutes,
   scheduleRoutes,
   blobRoutes,

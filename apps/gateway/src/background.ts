@@ -26,9 +26,12 @@ type Chore = [pauseMs: number, chore: () => Promise<void>];
 
 /** Starts all that watches the fleet and pages. Gives the way to stop it, which resolves once the store is no longer in use. */
 export function startMonitoring(services: Services): () => Promise<void> {
-  const { db, agents, calls, grantStore, fleet, leaseBook, gate } = services;
+  const { db, agents, calls, grantStore, fleet, leaseBook, membership, gate } = services;
   const { alerts, history, trialWatch, counters, policy, logger, now } = services;
-  const conditions = new Conditions({ db, alerts, fleet, leaseBook, grantStore, trialWatch, policy, now }, monotonicMs);
+  const conditions = new Conditions(
+    { db, alerts, fleet, leaseBook, grantStore, trialWatch, membership, policy, now },
+    monotonicMs,
+  );
   const findings = new Findings({ alerts, policy });
   const poller = new Poller(
     { gate, agents, calls, fleet, history, findings, trialWatch, counters, policy, logger, now },
@@ -51,10 +54,14 @@ export function watchStorage(services: Services): () => Promise<void> {
 
 /** Runs the chores, and sends the pages of one database. */
 function startPaging(services: Services, db: Database, chores: readonly Chore[]): () => Promise<void> {
-  const { setup, policy, counters, logger, now } = services;
+  const { spareDb, membership, policy, counters, logger, now } = services;
+  const isOwn = db === spareDb;
+  // A receiver knows an alert by this id too, so the shared ones keep the first gateway's, whichever leads.
+  const setup = { id: (isOwn ? undefined : membership.all[0]?.id) ?? membership.id };
+  const maySend = (): boolean => isOwn || membership.isLeading;
   const stopping = new AbortController();
   const senders = AlertTarget.options.map(
-    (target) => new AlertSender({ db, setup, policy, counters, logger, now }, target),
+    (target) => new AlertSender({ db, setup, maySend, policy, counters, logger, now }, target),
   );
   const all: Chore[] = [
     ...chores,
@@ -73,7 +80,7 @@ async function loop([pauseMs, chore]: Chore, signal: AbortSignal, logger: Logger
   while (!signal.aborted) {
     const wentWell = await chore().then(
       () => true,
-      (error) => logger.warn(`monitoring failed: ${messageOf(error)}`),
+      (error) => void (isOutage(error) || logger.warn(`monitoring failed: ${messageOf(error)}`)),
     );
     await sleep(wentWell ? pauseMs : Math.max(pauseMs, 5000), undefined, { signal }).catch(() => {});
   }
@@ -111,8 +118,8 @@ export function openScheduling(services: Services): Scheduling {
   const forTaskList = { scheduleStore, alerts, journal, policy, now, monotonicMs };
   const scheduler = new Scheduler({ ...forTaskList, baselines, agents, worker, membership, logger });
   const warn = (error: unknown): void => {
- if (!isOutage(error)) logger.warn(`scheduling failed: ${messageOf(error)}`);
-};
+    if (!isOutage(error)) logger.warn(`scheduling failed: ${messageOf(error)}`);
+  };
 
   function start(): () => Promise<void> {
     let pruning: Promise<void> | undefined;

@@ -55,7 +55,7 @@ export class Drain {
     const timeUp = this.#current?.timeUp;
     if (!timeUp) return;
     const { signal } = this.#stopping;
-    const isOver = (): boolean => membership.self?.state !== 'draining' || !this.#hasSuccessor;
+    const isOver = (): boolean => membership.self?.state !== 'draining' || !this.#hasSuccessor || !membership.isInTouch;
     await waitUntil(() => isOver() || timeUp.aborted, signal);
     await waitUntil(isOver, AbortSignal.any([signal, AbortSignal.timeout(GRACE_MS)]));
   }
@@ -80,7 +80,7 @@ export class Drain {
       logger.info('draining');
       void this.#drain(timeUp, cancel.signal);
     } else if (!this.#hasSuccessor && !this.#isLeaving && !this.#server.work.isGivenUp) {
-      if (this.#current.cancel.signal.aborted === false) logger.warn('no other gateway is running, so this one stays');
+      if (!this.#current.cancel.signal.aborted) logger.warn('no other gateway is running, so this one stays');
       this.#current.cancel.abort();
       // If this fails, the next beat tries again.
       membership.update({ state: 'running' }, ['draining']).catch(() => {});

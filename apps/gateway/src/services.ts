@@ -187,7 +187,18 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const jobs = new JobBoard();
   const trialWatch = new TrialWatch({ leaseBook, policy, now });
   const forTrials: TrialParts = { gate, leaseBook, trialListener: trialWatch, runStore, blobs };
-  const forRuns: RunParts = { ...forTrials, membership, fleet, tokens, grants, grantStore, faultTurns, journal, counters, now };
+  const forRuns: RunParts = {
+    ...forTrials,
+    membership,
+    fleet,
+    tokens,
+    grants,
+    grantStore,
+    faultTurns,
+    journal,
+    counters,
+    now,
+  };
   const runs = new Runs({ ...forRuns, halts, jobs, logger });
   const startKeys = new StartKeys({ db, campaignStore, agents });
   const planning = { gate, policies, policy };

@@ -12,6 +12,7 @@ export const AlertKind = z.enum([
   'undo_failed',
   'audit_tampering',
   'storage_unwritable',
+  'gateway_lost',
 ]);
 export type AlertKind = z.infer<typeof AlertKind>;
 

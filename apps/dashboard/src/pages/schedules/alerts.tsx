@@ -17,6 +17,7 @@ const KINDS: Record<string, string> = {
   undo_failed: 'Undo failed',
   audit_tampering: 'Tampering',
   storage_unwritable: 'Cannot write',
+  gateway_lost: 'Gateway lost',
 } satisfies Record<AlertKind, string>;
 
 const kindOf = (kind: string): string => KINDS[kind] ?? words(kind);

@@ -1,6 +1,7 @@
 import type { AlertTarget } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import type { Counters } from '../../base/counters.ts';
+import { DatabaseUnreachable } from '../../base/errors.ts';
 import type { Database } from '../../store/database.ts';
 import { alertmanagerAlert, idOf, slackBody, webhookBody } from './bodies.ts';
 import { type DuePage, Outbox } from './outbox.ts';
@@ -18,6 +19,8 @@ const SLACK_PAUSE_MS = 1000;
 interface Parts {
   db: Database;
   setup: { id: string };
+  /** False once another gateway may have taken the outbox over. */
+  maySend?: () => boolean;
   policy: () => { alerts: AlertSettings };
   counters: Counters;
   logger: Logger;
@@ -109,7 +112,8 @@ export class AlertSender {
   }
 
   async #post(receiver: Receiver, body: unknown, id: string | undefined): Promise<PostFailure | undefined> {
-    const { counters, now } = this.#parts;
+    const { counters, maySend, now } = this.#parts;
+    if (maySend?.() === false) throw new DatabaseUnreachable('this gateway may no longer lead');
     const failure = await post(receiver, body, id, this.#aborter.signal);
     counters.deliveries.inc({ target: this.#target, status: failure ? 'error' : 'success' });
     const isDown = failure && !failure.isFinal;

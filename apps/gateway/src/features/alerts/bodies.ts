@@ -10,6 +10,7 @@ const IN_ALERTMANAGER: Record<AlertKind, { alertname: string; severity: string }
   threshold: { alertname: 'MyrmexThresholdBreach', severity: 'warning' },
   growth: { alertname: 'MyrmexSteadyGrowth', severity: 'warning' },
   agent_lost: { alertname: 'MyrmexAgentLost', severity: 'warning' },
+  gateway_lost: { alertname: 'MyrmexGatewayLost', severity: 'warning' },
   approval_pending: { alertname: 'MyrmexApprovalPending', severity: 'info' },
   undo_failed: { alertname: 'MyrmexUndoFailed', severity: 'critical' },
   audit_tampering: { alertname: 'MyrmexAuditTampering', severity: 'critical' },

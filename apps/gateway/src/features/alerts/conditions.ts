@@ -1,6 +1,7 @@
 import type { AlertKind } from '@myrmex/protocol';
 import { GATEWAY_ITSELF, TAMPERING_MS } from '../../hosts/alarms.ts';
 import type { LeaseBook } from '../../hosts/lease-book.ts';
+import type { Membership } from '../../peers/membership.ts';
 import type { Database } from '../../store/database.ts';
 import { callsOf, type GrantStore } from '../../store/grants.ts';
 import type { AlertSpec, Alerts } from './alerts.ts';
@@ -15,6 +16,7 @@ interface Parts {
   leaseBook: Pick<LeaseBook, 'of' | 'hostsWithLeases'>;
   grantStore: GrantStore;
   trialWatch: TrialWatch;
+  membership: Pick<Membership, 'isShared' | 'all'>;
   policy: () => { alerts: AlertSettings };
   now: () => Date;
 }
@@ -25,6 +27,7 @@ export class Conditions {
   readonly #monotonicMs: () => number;
   /** Counted by this process alone: the time for which the gateway was down is not held against a host. */
   #missingSince = new Map<string, number>();
+  #lostGatewaysBefore: string[] = [];
 
   constructor(parts: Parts, monotonicMs: () => number) {
     this.#parts = parts;
@@ -40,6 +43,7 @@ export class Conditions {
     await this.#tampering();
     await this.#pendingApprovals();
     await this.#lostHosts(hosts);
+    if (this.#parts.membership.isShared) await this.#lostGateways();
     const { pollMs, growth } = policy().alerts;
     await this.#keepOnly('threshold', pollMs > 0 ? hosts : new Set());
     await this.#keepOnly('growth', pollMs > 0 && growth.window_seconds > 0 ? hosts : new Set());
@@ -55,6 +59,19 @@ export class Conditions {
       const summary = `${id} has been out of reach for ${lostAfterMs / 1000} s or more`;
       const during_trial = trialWatch.explainsLoss(id);
       return { key, kind: 'agent_lost', agent_ids: [id], dimension: 'connection', summary, during_trial };
+    });
+  }
+
+  /** A gateway that starts after a crash is `lost` for a moment, so it must have been so at the sweep before too. */
+  #lostGateways(): Promise<void> {
+    const { alerts, membership } = this.#parts;
+    const before = this.#lostGatewaysBefore;
+    const lost = membership.all.filter(({ state }) => state === 'lost').map(({ id }) => id);
+    this.#lostGatewaysBefore = lost;
+    return alerts.reconcile('gateway_lost', new Map(lost.map((id) => [`gateway_lost:${id}`, id])), (id, key) => {
+      if (!before.includes(id)) return undefined;
+      const summary = `gateway ${id} fell silent, and the others gave it up; start it again, or run "myrmex gateway remove ${id}"`;
+      return { key, kind: 'gateway_lost', agent_ids: [], dimension: 'gateway', summary };
     });
   }
 

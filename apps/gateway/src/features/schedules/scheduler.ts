@@ -146,16 +146,18 @@ export class Scheduler {
     const { scheduleStore, worker, journal, now } = this.#parts;
     const [schedule_id, time] = [row.id, now().toISOString()];
     const n = row.last_n + Number(missed > 0) + Number(runs);
-    const claimed = await scheduleStore.together(async (store) => {
-      if (!(await store.claim(row, { next_at: nextAt, last_n: n, running_n: runs ? n : null }))) return undefined;
-      const gap = { outcome: 'missed', missed, reason: 'the gateway was down, or could not start a run' } as const;
-      if (missed > 0)
-        await store.addRun({ schedule_id, n: row.last_n + 1, started_at: row.next_at, ended_at: time, ...gap });
-      return { run: runs ? await store.addRun({ schedule_id, n, started_at: time, asked_by: askedBy }) : undefined };
-    }).catch((error) => {
-      if (isOutage(error)) this.#doubtful.add(row);
-      throw error;
-    });
+    const claimed = await scheduleStore
+      .together(async (store) => {
+        if (!(await store.claim(row, { next_at: nextAt, last_n: n, running_n: runs ? n : null }))) return undefined;
+        const gap = { outcome: 'missed', missed, reason: 'the gateway was down, or could not start a run' } as const;
+        if (missed > 0)
+          await store.addRun({ schedule_id, n: row.last_n + 1, started_at: row.next_at, ended_at: time, ...gap });
+        return { run: runs ? await store.addRun({ schedule_id, n, started_at: time, asked_by: askedBy }) : undefined };
+      })
+      .catch((error) => {
+        if (isOutage(error)) this.#doubtful.add(row);
+        throw error;
+      });
     if (claimed?.run) this.#see(task, claimed.run, worker.perform(task, claimed.run, this.#stopping.signal));
     if (claimed && missed > 0)
       await journal.after('schedule.missed', { schedule_id, schedule: task.name, missed, since: row.next_at });
