@@ -40,7 +40,7 @@ describe('myrmex campaign verify', () => {
   it('exits 1 on an edit or a wrong key, 2 without a key or a bundle, and 4 on a newer format', async () => {
     const text = readFileSync(at('one.bundle'), 'utf8');
     writeFileSync(at('edited'), text.replace('"verdict":"failed"', '"verdict":"passed"'));
-    writeFileSync(at('newer'), text.replace('"version":1', '"version":2'));
+    writeFileSync(at('newer'), text.replace('"version":1', '"version":3'));
     const key = ['--gateway-key', fleet.gateway.keyPath];
     const results = await Promise.all([
       offline(at('edited'), ...key),
@@ -62,7 +62,7 @@ describe('myrmex campaign verify', () => {
       { code: 2, output: expect.stringContaining('pass --gateway-key') },
       { code: 2, output: expect.stringContaining('is not a bundle') },
       { code: 2, output: expect.stringContaining('no such file') },
-      { code: 4, output: expect.stringContaining('bundle version 2 is newer') },
+      { code: 4, output: expect.stringContaining('bundle version 3 is newer') },
     ]);
   });
 

@@ -53,6 +53,7 @@ describe('myrmex audit export', () => {
     const page = logRoutes(log)['/api/audit/log'];
     const [kept, out] = [log.lines().slice(1).join(''), join(scratch(), 'copy')];
     const { env } = await stubGateway({
+      ...logRoutes(log),
       '/api/audit/log': (request) => {
         if (!request.query.cursor || log.lines().length < 5) return page(request);
         writeFileSync(log.path, kept);
@@ -66,7 +67,8 @@ describe('myrmex audit export', () => {
   });
 
   it.each(['a failure', 'SIGINT'])('leaves no file after %s halfway', async (ending) => {
-    const page = logRoutes(await signedLog())['/api/audit/log'];
+    const routes = logRoutes(await signedLog());
+    const page = routes['/api/audit/log'];
     const dir = scratch();
     const halfway = () => {
       if (ending === 'a failure') return refusal(503, 'AGENT_OFFLINE');
@@ -74,6 +76,7 @@ describe('myrmex audit export', () => {
       return new Promise(() => {});
     };
     const { env } = await stubGateway({
+      ...routes,
       '/api/audit/log': (request) => (request.query.cursor ? halfway : page)(request),
     });
     const { child, finished } = start([...EXPORT, '--gateway', '--out', join(dir, 'copy')], { env });

@@ -62,7 +62,7 @@ it('sends no call whose line is not in the database, and gives hosts no head tha
   await until(async () => (await copy()) === files());
 });
 
-it('does not start on files that were cut, raises the alarm, and changes neither side', async () => {
+it('does not start on files that were cut, raises the alarm, changes neither side, and recovers them from the copy', async () => {
   const { gateway, call, copy, files, alarms } = await startOne();
   const old = files();
   await call(['echo', 'one']);
@@ -76,6 +76,24 @@ it('does not start on files that were cut, raises the alarm, and changes neither
   expect(refusal.stderr).toContain('disagrees with its copy in the database: its files end at entry');
   expect(await alarms()).toEqual([expect.stringContaining('disagrees with its copy')]);
   expect([files(), await copy()]).toEqual([old, whole]);
+
+  const stdout = await must(gateway.argv('recover-log'));
+
+  expect(files()).toBe(whole);
+  expect(readFileSync(join(/ are in (.*)\.$/m.exec(stdout)[1], 'audit.log'), 'utf8')).toBe(old);
+  await gateway.start();
+  await until(async () => (await call(['echo', 'two'])).status === 'success');
+});
+
+it('raises the alarm for a line that was changed in its files while it was stopped, and leaves the copy sound', async () => {
+  const { gateway, cli, files, alarms } = await startOne();
+  await gateway.stop();
+  writeFileSync(gateway.logPath, files().replace('"name":"admin"', '"name":"nimda"'));
+
+  await gateway.start();
+
+  await expect.poll(alarms).toContainEqual(expect.stringContaining('no longer lead to its copy'));
+  expect((await cli(['audit', 'verify'])).code).toBe(0);
 });
 
 it('raises the alarm when its copy loses its end, and fills it up again', async () => {

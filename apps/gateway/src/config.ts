@@ -1,5 +1,16 @@
 import { type ConfigFile, type KeyPath, parseConfig, parseJsonText, readConfig, readTextFile } from '@myrmex/config';
-import { AgentId, gatewayUrlProblem, isLoopback, Role, Scope, Tag, Tier, TokenName, ToolName } from '@myrmex/protocol';
+import {
+  AgentId,
+  GatewayId,
+  gatewayUrlProblem,
+  isLoopback,
+  Role,
+  Scope,
+  Tag,
+  Tier,
+  TokenName,
+  ToolName,
+} from '@myrmex/protocol';
 import * as z from 'zod';
 import type { Address, Setup, StaticToken } from './base/settings.ts';
 import { AlertKeys, type AlertSettings, alertSettingsOf } from './features/alerts/settings.ts';
@@ -22,10 +33,7 @@ const HostName = z.string().regex(/^([a-z0-9.-]+|\[[0-9a-f:]+\])$/, {
 /** What belongs to one machine. */
 const SetupKeys = z.strictObject({
   version: z.literal(1).optional(),
-  gateway_id: z
-    .string()
-    .regex(/^[A-Za-z0-9._-]{1,64}$/, { error: 'expected 1 to 64 letters, digits, ".", "_" or "-"' })
-    .default('main'),
+  gateway_id: GatewayId.default('main'),
   http_addr: z.string().default('127.0.0.1:8080'),
   public_url: z.string().optional(),
   tls: z.boolean().optional(),

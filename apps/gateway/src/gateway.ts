@@ -17,7 +17,7 @@ import { repeat } from './base/repeat.ts';
 import type { Setup } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
 import { Drain } from './drain.ts';
-import { followLog, requireAgreeingCopy } from './features/audit/copy-alarms.ts';
+import { followLog, requireAgreeingCopy } from './features/audit/own-files.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
 import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';

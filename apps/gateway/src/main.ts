@@ -16,6 +16,7 @@ import { answerOutcomeOrder, answerSearchOrder } from './features/hunts/outcomes
 import { startGateway } from './gateway.ts';
 import { type InitOptions, initGateway } from './init.ts';
 import { Lives } from './lives.ts';
+import { recoverLog } from './recover-log.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
 import { issueAdminToken, whileStopped } from './services.ts';
@@ -97,6 +98,13 @@ policyCommand
   .addHelpText('after', '\nExample:\n  myrmex-gateway policy apply --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
   .action(async () => console.log(await applyPolicy(load())));
+
+program
+  .command('recover-log')
+  .description("on PostgreSQL: write this gateway's audit log anew from its copy in the database, while it is stopped")
+  .addHelpText('after', '\nExample:\n  myrmex-gateway recover-log --config gw/gateway_config.json')
+  .configureHelp({ showGlobalOptions: true })
+  .action(async () => console.log(await recoverLog(load())));
 
 program
   .command('checkup', { hidden: true })

@@ -15,6 +15,7 @@ import { Asks } from './features/asks/asks.ts';
 import type { LiveAskParts } from './features/asks/live-ask.ts';
 import { AskStore } from './features/asks/store.ts';
 import { CallIndex } from './features/audit/call-index.ts';
+import { Chains } from './features/audit/chains.ts';
 import { IndexFile } from './features/audit/index-file.ts';
 import { LogChecks } from './features/audit/log-checks.ts';
 import { AuditSearch } from './features/audit/search.ts';
@@ -209,11 +210,12 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const history = new History(policy);
   const indexFile = new IndexFile({ logPath: log.path, tokenKey, storage, logger });
   const callIndex = new CallIndex(indexFile);
-  const forLogs = { db, log, fleet, heads, calls, alarms };
+  const chains = new Chains({ db, log, logCopy, peers, peerServer });
+  const forLogs = { db, log, chains, peers, fleet, heads, calls, alarms };
   const logChecks = new LogChecks({ ...forLogs, indexFile, callIndex, logger, now });
-  const auditSearch = new AuditSearch({ agents, logChecks, indexFile, callIndex, now });
+  const auditSearch = new AuditSearch({ agents, chains, logChecks, indexFile, callIndex, now });
   const extracts = new Extracts({ auditSearch, keyLines, log, journal });
-  const bundles = new Bundles({ db, log, journal, runStore, keyLines });
+  const bundles = new Bundles({ db, chains, logChecks, peers, peerServer, journal, runStore, keyLines });
   const sources = new Sources({ blobs, setup, policy, now });
   const stores = { agents, campaignStore, runStore, explorationStore, huntStore };
   const exploring = { ...planning, ...launching, ...stores, jobs };
@@ -270,7 +272,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ gate, results, settler, callLookup },
     ...{ campaignStore, runStore, jobs, runs, startKeys, trialWatch },
-    ...{ alerts, history, logChecks, auditSearch, extracts, bundles, baselines, benchmarks, campaigns },
+    ...{ alerts, history, chains, logChecks, auditSearch, extracts, bundles, baselines, benchmarks, campaigns },
     ...{ sources, explorationStore, huntStore, ...parents, askStore, asks },
   };
 }

@@ -39,13 +39,19 @@ export function callOfEntry(entry: Entry): string | undefined {
 export function auditRowsOf(lines: readonly HashedEntry[]): AuditRow[] {
   const inOrder = lines.toSorted((a, b) => a.entry.seq - b.entry.seq || a.hash.localeCompare(b.hash));
   const of = (host: string | undefined): HashedEntry[] => inOrder.filter(({ entry }) => hostOf(entry) === host);
-  const own = of(undefined);
+  const own = acrossChains(of(undefined));
   const addressee = own.map(({ entry }) => textOf(entry.agent_id)).find(Boolean) ?? null;
   const others = [...new Set(inOrder.flatMap(({ entry }) => hostOf(entry) ?? []))].filter((id) => id !== addressee);
   return [
     ...(own.length > 0 ? [rowOf(addressee, own, addressee === null ? [] : of(addressee))] : []),
     ...others.map((host) => rowOf(host, [], of(host))),
   ].flat();
+}
+
+/** A seq gives the order only within one log, so the lines of several gateways go by their times. */
+function acrossChains(bySeq: HashedEntry[]): HashedEntry[] {
+  if (bySeq.every(({ entry }) => entry.log === bySeq[0]?.entry.log)) return bySeq;
+  return bySeq.toSorted((a, b) => Date.parse(a.entry.time) - Date.parse(b.entry.time));
 }
 
 function rowOf(agentId: string | null, own: HashedEntry[], hosts: HashedEntry[]): AuditRow[] {

@@ -8,7 +8,7 @@ export const PRUNED_EVENT = 'log.pruned';
 export const DAY_MS = 86_400_000;
 
 /** The line in which a log says, before it does so, that it deletes its lines up to `through_seq`. */
-const LogPruning = z.object({
+export const LogPruning = z.object({
   time: Timestamp,
   through_seq: z.int().min(1),
   through_hash: Hex32,
@@ -17,16 +17,18 @@ const LogPruning = z.object({
   /** The `key.rotated` lines among the deleted ones, so that an old key still leads to the rest. */
   rotations: z.array(z.string()),
 });
-export type LogPruning = z.infer<typeof LogPruning>;
+export type LogPruning = z.infer<typeof LogPruning> & {
+  /** The log of the gateway that signed it, where that is not the pruned one. */
+  signed_by?: string;
+};
 
 export function pruningIn(entry: Entry | undefined): LogPruning | undefined {
   return entry?.event === PRUNED_EVENT ? LogPruning.safeParse(entry).data : undefined;
 }
 
-/** The pruning that `entry` records, if it accounts for exactly what is missing before `first`. */
-function pruningBefore(first: Entry, entry: Entry): LogPruning | undefined {
-  const pruning = pruningIn(entry);
-  return pruning?.through_seq === first.seq - 1 && pruning.through_hash === first.prev ? pruning : undefined;
+/** A pruning accounts only for exactly what is missing before `first`. */
+function accountsFor(first: Entry, pruning: LogPruning | undefined): boolean {
+  return pruning?.through_seq === first.seq - 1 && pruning.through_hash === first.prev;
 }
 
 /** A head shows when its line was the newest, so it can give the lie to a claim that the line was old. */
@@ -61,10 +63,12 @@ export class Gaps {
   pruning: LogPruning | undefined;
   readonly #accepted: readonly string[] | 'any';
   readonly #isFromStart: boolean;
+  readonly #byOthers: readonly LogPruning[];
   readonly #restores: { restore: Restore; place: Place }[] = [];
   #lateStart: { entry: Entry; place: Place } | undefined;
 
-  constructor(acceptedRestores: readonly string[] | 'any', isFromStart: boolean) {
+  constructor(acceptedRestores: readonly string[] | 'any', isFromStart: boolean, byOthers: readonly LogPruning[] = []) {
+    this.#byOthers = byOthers;
     this.#isFromStart = isFromStart;
     this.#accepted = acceptedRestores;
   }
@@ -80,7 +84,8 @@ export class Gaps {
   /** Takes each line that is sound in itself. One that a stranger signed fails the log whatever it says. */
   note(entry: Entry, hash: string, place: Place): void {
     if (this.#isFromStart && place.index === 1 && entry.seq > 1) this.#lateStart = { entry, place };
-    if (this.#lateStart) this.pruning ??= pruningBefore(this.#lateStart.entry, entry);
+    const first = this.#lateStart?.entry;
+    if (first) this.pruning ??= [pruningIn(entry), ...this.#byOthers].find((each) => accountsFor(first, each));
     if (entry.event !== RESTORED_EVENT || this.#restores.length >= MAX_RESTORES) return;
     const accepted = this.#accepted === 'any' || this.#accepted.includes(hash);
     const restore = { id: hash, seq: entry.seq, time: entry.time, accepted };

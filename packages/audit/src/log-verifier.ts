@@ -14,6 +14,8 @@ export interface VerifierOptions {
   heads: readonly string[];
   /** The ids of restores that are known to have happened. Lines that any other has lost fail the log. */
   acceptedRestores?: readonly string[] | 'any';
+  /** What other gateways have deleted of this log's start. The caller has checked who signed them. */
+  prunings?: readonly LogPruning[] | undefined;
   crypto: Crypto;
   /** The bytes go on from this line, which was verified before. `key` must sign the next, and no head may be lower. */
   after?: Link | undefined;
@@ -67,7 +69,7 @@ export class LogVerifier {
     const { key, heads, acceptedRestores = [], crypto, after } = options;
     this.#options = options;
     this.#previous = after ?? CHAIN_START;
-    this.#gaps = new Gaps(acceptedRestores, !after);
+    this.#gaps = new Gaps(acceptedRestores, !after, options.prunings);
     this.#crypto = crypto;
     this.#heads = new WitnessedHeads(heads, crypto, this.#problems);
     this.#lineages = new Lineages(key, this.#heads.keys);

@@ -229,7 +229,7 @@ export class Client {
   }
 
   async *periodBundle(period: api.PeriodRequest): AsyncGenerator<string[]> {
-    const { lines, run_ids, first_seq, last_seq } = await this.#http.post(
+    const { lines, run_ids, first_seq, last_seq, stretches } = await this.#http.post(
       '/api/audit/exports',
       period,
       api.PeriodExport,
@@ -237,8 +237,8 @@ export class Client {
     );
     yield lines;
 
-    for await (const page of this.#http.pages('/api/audit/stretch', { first_seq, last_seq }, api.BundlePage))
-      yield page.lines;
+    for (const stretch of stretches ?? [{ first_seq, last_seq }])
+      for await (const page of this.#http.pages('/api/audit/stretch', stretch, api.BundlePage)) yield page.lines;
     for (const id of run_ids) yield* this.runBundle(id, 'run');
   }
 
@@ -342,8 +342,8 @@ export class Client {
     return this.#http.post(route`/api/schedules/${name}/grant`, request, api.Approval, VERIFYING);
   }
 
-  logIdentity({ agent }: { agent?: string }): Promise<api.LogIdentity> {
-    return this.#http.get('/api/audit/identity', { agent }, api.LogIdentity);
+  logIdentity({ agent, gateway }: api.LogQuery): Promise<api.LogIdentity> {
+    return this.#http.get('/api/audit/identity', { agent, gateway }, api.LogIdentity);
   }
 
   logEntries(query: Partial<api.LogEntriesQuery> = {}, { signal }: Cancellable = {}): Promise<api.LogEntries> {
@@ -364,17 +364,18 @@ export class Client {
   }
 
   /** Has the whole log checked again. If that takes more than a few seconds, the verdict says `checking`. */
-  checkLog({ agent }: { agent?: string | undefined }): Promise<api.LogVerdict> {
-    return this.#http.post('/api/audit/checks', { agent }, api.LogVerdict);
+  checkLog({ agent, gateway }: api.LogQuery): Promise<api.LogVerdict> {
+    return this.#http.post('/api/audit/checks', { agent, gateway }, api.LogVerdict);
   }
 
   /** The log's bytes as they are on disk, cut anywhere. */
-  async *logChunks({ agent }: { agent?: string }): AsyncGenerator<Uint8Array> {
-    for await (const { data } of this.#http.pages('/api/audit/log', { agent }, api.LogPage)) yield fromBase64(data);
+  async *logChunks({ agent, gateway }: api.LogQuery): AsyncGenerator<Uint8Array> {
+    for await (const { data } of this.#http.pages('/api/audit/log', { agent, gateway }, api.LogPage))
+      yield fromBase64(data);
   }
 
   /** The heads that the gateway kept of `agent`, or that the agent `witness` kept of the gateway. */
-  async witnessedHeads(query: { agent: string } | { witness: string }): Promise<string[]> {
+  async witnessedHeads(query: { agent: string } | { witness: string; gateway?: string }): Promise<string[]> {
     const pages: string[][] = [];
     for await (const { heads } of this.#http.pages('/api/audit/heads', query, api.HeadPage)) pages.push(heads);
     return pages.flat();

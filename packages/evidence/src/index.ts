@@ -8,6 +8,7 @@ export {
   frameLine,
   Header,
   type LeftOut,
+  type OtherRange,
   openingLines,
   PRUNING_EVENT,
   Pruning,

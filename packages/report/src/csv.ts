@@ -21,7 +21,9 @@ const CALL_COLUMNS = [
 
 /** A spreadsheet has no place above its rows, so each row carries the verdicts of the logs that it comes from. */
 export function callsCsv(rows: readonly AuditRow[], logs: readonly LogVerdict[]): string {
-  const headlines = new Map(logs.map((verdict) => [verdict.agent_id, shownVerdict(verdict).headline]));
+  const headlines = new Map<string | null, string[]>();
+  for (const log of logs)
+    headlines.set(log.agent_id, [...(headlines.get(log.agent_id) ?? []), shownVerdict(log).headline]);
   const records = rows.map((row) => {
     const log_verdicts = [...new Set([null, row.agent_id])].flatMap((id) => headlines.get(id) ?? []).join('. ');
     const cells: Record<string, unknown> = { ...row, ...shownRow(row), time: row.time, log_verdicts };

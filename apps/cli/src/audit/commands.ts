@@ -12,13 +12,14 @@ import {
   addSourceOptions,
   addVerifyOptions,
   type FetchOptions,
+  gatewayIdOf,
   type KeyOptions,
   requireOneOf,
   type SelectionOptions,
   type VerifyOptions,
 } from './options.ts';
 import type { ExtractOptions } from './search.ts';
-import { exitCodeOf, verificationLines } from './verification-report.ts';
+import { exitCodeOf, resultOf, verificationLines } from './verification-report.ts';
 
 const auditSearch: CommandDefinition<SelectionOptions & { limit: number }> = {
   name: 'audit search',
@@ -59,7 +60,8 @@ const auditExtract: CommandDefinition<ExtractOptions> = {
 
 const auditVerify: CommandDefinition<VerifyOptions & KeyOptions & { bundle?: string; extract?: string }> = {
   name: 'audit verify',
-  summary: "Check a log's signatures and chain, and that it still holds its witnessed heads",
+  summary:
+    "Check a log's signatures and chain, and that it still holds its witnessed heads; by default, every gateway's",
   examples: [
     'myrmex audit verify --agent web-1',
     'myrmex audit verify --gateway --host-key gw/host_key.pub',
@@ -89,10 +91,10 @@ const auditVerify: CommandDefinition<VerifyOptions & KeyOptions & { bundle?: str
     }
     if (gatewayKey !== undefined)
       throw new CliError('USAGE', "--gateway-key goes with --bundle or --extract; a log's key is --host-key");
-    const { LogCheck } = await import('./log-check.ts');
-    const report = await new LogCheck(context, options).run();
-    context.output.result(report, verificationLines(report));
-    return exitCodeOf(report);
+    const { openVerification } = await import('./verify-logs.ts');
+    const reports = await openVerification(context, options)();
+    context.output.result(resultOf(reports), verificationLines(reports));
+    return exitCodeOf(reports);
   },
 };
 
@@ -140,7 +142,9 @@ const auditPubkey: CommandDefinition<FetchOptions & { hostKey?: string }> = {
     requireOneOf({ '--host-key FILE': hostKey, '--agent ID': agent, '--gateway': gateway });
     const { formatPublicKey, readEitherKey } = await import('../bundles/trust-files.ts');
     const { public_key, log } =
-      hostKey === undefined ? await client().logIdentity({ agent }) : { public_key: readEitherKey(hostKey) };
+      hostKey === undefined
+        ? await client().logIdentity({ agent, gateway: gatewayIdOf(gateway) })
+        : { public_key: readEitherKey(hostKey) };
     const openssh = formatPublicKey(public_key, log);
     output.result({ log, public_key, openssh }, [openssh]);
     return EXIT.yes;
@@ -154,12 +158,12 @@ const auditHead: CommandDefinition<FetchOptions> = {
   configure: addFetchOptions,
   async run({ client, output }, { agent, gateway }) {
     requireOneOf({ '--agent ID': agent, '--gateway': gateway });
-    const { log, head } = await client().logIdentity({ agent });
+    const { log, head, chains } = await client().logIdentity({ agent, gateway: gatewayIdOf(gateway) });
     if (head === null) {
       throw new CliError('NO_HEAD', `the gateway has no head of ${log} yet; start the agent, and ask again`);
     }
     // A head is one line of JSON already, so the output of either mode serves as a head file.
-    output.print([head]);
+    output.print(gateway === true && chains ? chains.flatMap((chain) => chain.head ?? []) : [head]);
     return EXIT.yes;
   },
 };

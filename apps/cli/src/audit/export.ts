@@ -12,7 +12,7 @@ import { streamToNewFile } from '../base/files.ts';
 import { showWritten, textOf, writeBundle } from '../bundles/write-bundle.ts';
 import type { Output } from '../terminal/output.ts';
 import { type Chunk, type LogSource, openSource } from './log-source.ts';
-import type { PeriodOptions, SourceOptions } from './options.ts';
+import { gatewayIdOf, type PeriodOptions, type SourceOptions } from './options.ts';
 
 export type ExportOptions = SourceOptions & PeriodOptions & { format?: Format; out?: string };
 
@@ -24,6 +24,7 @@ export async function exportLog(context: Context, options: ExportOptions): Promi
     throw new CliError('USAGE', `-o json and --format ${format} both claim stdout; leave one out, or add --out FILE`);
   }
   const source = openSource(context, options);
+  if (options.gateway === true) await requireOneGateway(context);
   if (out === undefined) {
     await output.writeAll(formatLog(wholeCopy(source), format, output), (piece) => piece);
   } else {
@@ -34,6 +35,12 @@ export async function exportLog(context: Context, options: ExportOptions): Promi
     output.result({ out, format, bytes }, [`Wrote ${bytes} bytes of ${format} to ${out}.`]);
   }
   return EXIT.yes;
+}
+
+async function requireOneGateway({ client }: Context): Promise<void> {
+  const ids = (await client().logIdentity({})).chains?.map(({ gateway_id }) => gateway_id) ?? [];
+  if (ids.length > 1)
+    throw new CliError('USAGE', `each gateway has a log; pass --gateway with one of ${ids.join(', ')}`);
 }
 
 /** What has gone to stdout cannot be taken back if the log is pruned, so it is first copied to a file without a name. */
@@ -67,6 +74,8 @@ async function exportPeriod({ client, output, interruption }: Context, options: 
       'USAGE',
       "a bundle is of the gateway's own log, in one format; leave out --log, --agent and --format",
     );
+  if (gatewayIdOf(options.gateway))
+    throw new CliError('USAGE', "a bundle covers every gateway's log; leave the id out");
   if (!since) throw new CliError('USAGE', '--bundle needs --since, such as --since 2026-01-01');
   if (output.json && out === undefined)
     throw new CliError('USAGE', '-o json and the bundle both claim stdout; add --out FILE');

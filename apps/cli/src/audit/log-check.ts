@@ -1,48 +1,43 @@
-import { AuditError, type Crypto, LogVerifier, type PublicKey, type Verification } from '@myrmex/audit';
+import {
+  AuditError,
+  type Crypto,
+  type Link,
+  LogVerifier,
+  type Verification,
+  type VerifierOptions,
+} from '@myrmex/audit';
 import { LookAhead, outlastPruning } from '@myrmex/audit/node';
 import { ClientError } from '@myrmex/client';
-import type { Context } from '../base/command.ts';
-import { readHeads, readPublicKey } from '../bundles/trust-files.ts';
-import { type Chunk, type LogSource, openSource } from './log-source.ts';
-import type { VerifyOptions } from './options.ts';
-import type { Report } from './verification-report.ts';
+import type { Chunk, LogSource } from './log-source.ts';
 
-type Link = NonNullable<Verification['last']>;
+type Basis = Pick<VerifierOptions, 'key' | 'heads' | 'prunings' | 'onEntry'> & {
+  /** A log that is not there then fails, and is no mere error. */
+  mustExist?: boolean;
+};
 
-/** Verifies a log. Run again, it also holds the log to the key and the last line that it has seen. */
+/** Verifies one log. Run again, it also holds the log to the last line that it has seen. */
 export class LogCheck {
   readonly #source: LogSource;
-  readonly #givenHeads: readonly string[];
   readonly #acceptedRestores: readonly string[];
-  readonly #keySource: Report['key_source'];
-  #key: PublicKey | undefined;
   #seen: Link | undefined;
 
-  constructor(context: Context, options: VerifyOptions) {
-    this.#source = openSource(context, options);
-    this.#key = options.hostKey === undefined ? undefined : readPublicKey(options.hostKey);
-    this.#keySource = this.#key === undefined ? 'gateway' : 'pinned';
-    this.#givenHeads = (options.head ?? []).flatMap(readHeads);
-    this.#acceptedRestores = options.acceptRestore ?? [];
+  constructor(source: LogSource, acceptedRestores: readonly string[]) {
+    this.#source = source;
+    this.#acceptedRestores = acceptedRestores;
   }
 
-  async run(signal?: AbortSignal): Promise<Report> {
-    this.#key ??= await this.#source.claimedKey();
-    const key = this.#key;
-    // Heads come first: one signed after the log was read would look like proof that its end was cut off.
-    const { heads, unreachable } = await this.#source.witnessed();
+  async verify(basis: Basis, signal?: AbortSignal): Promise<Verification> {
     const verification = await outlastPruning(
       () => this.#source.chunks(),
-      (chunks) => this.#verify(chunks, key, [...this.#givenHeads, ...heads], signal),
+      (chunks) => this.#verify(chunks, basis, signal),
     );
     if (verification.outcome === 'passed') this.#seen = verification.last;
-    return { ...verification, key, key_source: this.#keySource, unreachable_witnesses: unreachable };
+    return verification;
   }
 
   async #verify(
     chunks: AsyncIterable<Chunk>,
-    key: PublicKey,
-    heads: readonly string[],
+    { mustExist, ...basis }: Basis,
     signal?: AbortSignal,
   ): Promise<Verification> {
     const seen = this.#seen;
@@ -57,14 +52,14 @@ export class LogCheck {
         return hash;
       },
     };
-    const verifier = new LogVerifier({ key, heads, acceptedRestores: this.#acceptedRestores, crypto });
+    const verifier = new LogVerifier({ ...basis, acceptedRestores: this.#acceptedRestores, crypto });
     try {
       for await (const { chunk, source } of ahead.over(chunks)) {
         signal?.throwIfAborted();
         verifier.push(chunk, source);
       }
     } catch (error) {
-      const existed = seen !== undefined || (error instanceof ClientError && heads.length > 0);
+      const existed = mustExist || seen !== undefined || (error instanceof ClientError && basis.heads.length > 0);
       if (!existed || !isGone(error)) throw error;
       return withBreak(verifier.finish(), `the log has vanished: ${error.message}`);
     }
@@ -84,7 +79,7 @@ function describeLoss(seen: Link, last: Link | undefined): string {
     : `the log was rewritten: seq ${seen.seq} is not the line that it was in the last round`;
 }
 
-function withBreak(verification: Verification, reason: string): Verification {
+export function withBreak(verification: Verification, reason: string): Verification {
   const { chain_breaks, problems } = verification;
   return { ...verification, outcome: 'failed', chain_breaks: chain_breaks + 1, problems: [...problems, { reason }] };
 }

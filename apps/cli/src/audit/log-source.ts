@@ -1,10 +1,11 @@
 import type { PublicKey } from '@myrmex/audit';
 import { readChunks } from '@myrmex/audit/node';
 import { type Client, ClientError } from '@myrmex/client';
+import type { LogQuery } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import { CliError } from '../base/cli-error.ts';
 import type { Context } from '../base/command.ts';
-import { requireOneOf, type SourceOptions } from './options.ts';
+import { gatewayIdOf, requireOneOf, type SourceOptions } from './options.ts';
 
 export interface Chunk {
   chunk: Uint8Array;
@@ -21,7 +22,8 @@ export interface Witnessed {
 export interface LogSource {
   /** The key that the gateway says is the log's. */
   claimedKey(): Promise<PublicKey>;
-  witnessed(): Promise<Witnessed>;
+  /** The heads that the gateway kept of a host's log. */
+  witnessed(): Promise<string[]>;
   chunks(): AsyncIterable<Chunk>;
 }
 
@@ -29,31 +31,32 @@ const WITNESSES_AT_ONCE = 8;
 
 export function openSource(context: Context, { log, agent, gateway }: SourceOptions): LogSource {
   requireOneOf({ '--log FILE': log, '--agent ID': agent, '--gateway': gateway });
-  return log === undefined ? fetchedLog(context.client(), agent) : localLog(log);
+  return log === undefined ? fetchedLog(context.client(), { agent, gateway: gatewayIdOf(gateway) }) : localLog(log);
 }
 
-function localLog(path: string): LogSource {
+/** Files cannot say which key to trust. */
+export function keyOfFiles(): never {
   const advice = "Use a copy of the log's host_key.pub that whoever could change the log could not change.";
-  return {
-    claimedKey: () => Promise.reject(new CliError('USAGE', '--log needs --host-key FILE', advice)),
-    witnessed: async () => ({ heads: [], unreachable: [] }),
-    chunks: () => readChunks(path),
-  };
+  throw new CliError('USAGE', '--log needs --host-key FILE', advice);
 }
 
-function fetchedLog(client: Client, agent: string | undefined): LogSource {
+export function localLog(path: string): LogSource {
+  return { claimedKey: async () => keyOfFiles(), witnessed: async () => [], chunks: () => readChunks(path) };
+}
+
+export function fetchedLog(client: Client, query: LogQuery): LogSource {
+  const { agent } = query;
   return {
-    claimedKey: async () => (await client.logIdentity({ agent })).public_key,
-    witnessed: async () =>
-      agent === undefined ? askWitnesses(client) : { heads: await client.witnessedHeads({ agent }), unreachable: [] },
+    claimedKey: async () => (await client.logIdentity(query)).public_key,
+    witnessed: async () => (agent === undefined ? [] : client.witnessedHeads({ agent })),
     async *chunks() {
-      for await (const chunk of client.logChunks({ agent })) yield { chunk };
+      for await (const chunk of client.logChunks(query)) yield { chunk };
     },
   };
 }
 
-/** The gateway's own newest head is left out: whoever cut its log could sign another. */
-async function askWitnesses(client: Client): Promise<Witnessed> {
+/** A gateway's own newest head is left out: whoever cut its log could sign another. */
+export async function askWitnesses(client: Client, gateway: string | undefined): Promise<Witnessed> {
   const agents = await client.listAgents();
   const heads = new Set<string>();
   const unreachable = agents
@@ -62,7 +65,7 @@ async function askWitnesses(client: Client): Promise<Witnessed> {
   const online = agents.filter(({ state }) => state === 'online');
   await pLimit(WITNESSES_AT_ONCE).map(online, async ({ id }) => {
     try {
-      for (const head of await client.witnessedHeads({ witness: id })) heads.add(head);
+      for (const head of await client.witnessedHeads({ witness: id, gateway })) heads.add(head);
     } catch (error) {
       if (!(error instanceof ClientError)) throw error;
       unreachable.push({ agent_id: id, reason: error.message });

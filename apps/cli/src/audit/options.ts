@@ -1,16 +1,34 @@
-import { AgentId, AuditFilter, type AuditSelection, AuditStatus, Id, PointInTime, TIERS } from '@myrmex/protocol';
+import {
+  AgentId,
+  AuditFilter,
+  type AuditSelection,
+  AuditStatus,
+  GatewayId,
+  Id,
+  PointInTime,
+  TIERS,
+} from '@myrmex/protocol';
 import { type Command, Option } from 'commander';
 import { CliError } from '../base/cli-error.ts';
 import { fitting, repeated } from '../base/option-values.ts';
 
-export type FetchOptions = { agent?: string; gateway?: true };
+export type FetchOptions = { agent?: string; gateway?: true | string };
 export type SourceOptions = FetchOptions & { log?: string };
-export type VerifyOptions = SourceOptions & { hostKey?: string; head?: string[]; acceptRestore?: string[] };
+export type VerifyOptions = FetchOptions & {
+  log?: string[];
+  hostKey?: string;
+  head?: string[];
+  acceptRestore?: string[];
+};
 
 export function addFetchOptions(command: Command): Command {
   return command
     .option('--agent <id>', "this agent's log, through the gateway", fitting(AgentId))
-    .option('--gateway', "the gateway's own log");
+    .option('--gateway [id]', "the gateway's own log; where there are several, that of this one", fitting(GatewayId));
+}
+
+export function gatewayIdOf(gateway: FetchOptions['gateway']): string | undefined {
+  return typeof gateway === 'string' ? gateway : undefined;
 }
 
 export function addSourceOptions(command: Command): Command {
@@ -20,7 +38,8 @@ export function addSourceOptions(command: Command): Command {
 }
 
 export function addVerifyOptions(command: Command): Command {
-  return addSourceOptions(command)
+  const files = "a log on this machine, with its rotated files; repeat it for several gateways' logs; needs no token";
+  return addFetchOptions(command.option('--log <file>', files, repeated))
     .option('--host-key <file>', "the public key to trust; needed with --log, else the gateway's word is taken")
     .option('--head <file>', 'signed heads that the log must hold; may be repeated', repeated)
     .option(

@@ -14,11 +14,29 @@ const ENDINGS = {
   unsupported: { word: 'INCOMPLETE', exitCode: EXIT.noAnswer },
 } as const;
 
-export function exitCodeOf({ outcome }: Report): ExitCode {
-  return ENDINGS[outcome].exitCode;
+/** The outcome of the worst. */
+export function outcomeOf(reports: readonly Report[]): Report['outcome'] {
+  const outcomes = reports.map(({ outcome }) => outcome);
+  return outcomes.includes('failed') ? 'failed' : outcomes.includes('unsupported') ? 'unsupported' : 'passed';
 }
 
-export function verificationLines(report: Report): string[] {
+export function exitCodeOf(reports: readonly Report[]): ExitCode {
+  return ENDINGS[outcomeOf(reports)].exitCode;
+}
+
+/** What `-o json` prints. */
+export function resultOf(reports: readonly Report[]): object {
+  return reports.length === 1 ? { ...reports[0] } : { outcome: outcomeOf(reports), logs: reports };
+}
+
+export function verificationLines(reports: readonly Report[]): string[] {
+  const result = `Result: AUDIT LOG VERIFICATION ${ENDINGS[outcomeOf(reports)].word}`;
+  if (reports.length === 1) return [...reports.flatMap(linesOf), result];
+  const outcomes = reports.map(({ log, outcome }) => `${log} ${ENDINGS[outcome].word.toLowerCase()}`);
+  return [...reports.flatMap((report) => [...linesOf(report), '']), `Logs: ${outcomes.join(', ')}`, result];
+}
+
+function linesOf(report: Report): string[] {
   const { total_entries, valid_entries, signature_failures, chain_breaks } = report;
   const firstBad = report.problems.findIndex(({ line }) => line !== undefined);
   return [
@@ -26,7 +44,6 @@ export function verificationLines(report: Report): string[] {
     ...(report.torn_tail ? ['Torn tail: the last line is unfinished, as after a crash, and was not counted.'] : []),
     ...report.problems.map((each, index) => `${index === firstBad ? 'First bad line' : 'Problem'}: ${located(each)}`),
     `Total entries: ${total_entries}, Valid: ${valid_entries}, Signature failures: ${signature_failures}, Chain breaks: ${chain_breaks}`,
-    `Result: AUDIT LOG VERIFICATION ${ENDINGS[report.outcome].word}`,
   ];
 }
 
@@ -46,8 +63,9 @@ export function basisLines(report: Report): string[] {
   ];
 }
 
-function prunedLine({ through_seq, through_time, time, retention_days }: NonNullable<Report['pruned']>): string {
-  const signed = `as the log signed at ${time}, with retention_days ${retention_days}`;
+function prunedLine(pruned: NonNullable<Report['pruned']>): string {
+  const { through_seq, through_time, time, retention_days, signed_by = 'the log' } = pruned;
+  const signed = `as ${signed_by} signed at ${time}, with retention_days ${retention_days}`;
   return `Pruned: seq 1 to ${through_seq}, written up to ${through_time}, are deleted and were not checked (${signed}).`;
 }
 

@@ -3,25 +3,26 @@ import { ClientError } from '@myrmex/client';
 import { EXIT, type ExitCode } from '@myrmex/protocol';
 import type { Context } from '../base/command.ts';
 import type { Output } from '../terminal/output.ts';
-import { LogCheck } from './log-check.ts';
 import type { VerifyOptions } from './options.ts';
-import { basisLines, exitCodeOf, type Report, verificationLines } from './verification-report.ts';
+import { basisLines, exitCodeOf, outcomeOf, type Report, resultOf, verificationLines } from './verification-report.ts';
+import { openVerification } from './verify-logs.ts';
 
 export async function watchLog(context: Context, options: VerifyOptions, intervalMs: number): Promise<ExitCode> {
   const { output } = context;
-  const check = new LogCheck(context, options);
+  const verify = openVerification(context, options);
   const signal = context.interruption();
   let hasPassed = false;
   while (!signal.aborted) {
     try {
-      const report = await check.run(signal);
-      if (report.outcome !== 'passed') {
-        printRound(output, report, 'ALARM', verificationLines(report));
-        return exitCodeOf(report);
+      const reports = await verify(signal);
+      if (outcomeOf(reports) !== 'passed') {
+        printRound(output, resultOf(reports), 'ALARM', verificationLines(reports));
+        return exitCodeOf(reports);
       }
-      if (!hasPassed) output.hint(...basisLines(report));
+      if (!hasPassed) output.hint(...reports.flatMap(basisLines));
       hasPassed = true;
-      printRound(output, report, summary(report));
+      const summaries = reports.map((report) => `${reports.length > 1 ? `${report.log} ` : ''}${summary(report)}`);
+      printRound(output, resultOf(reports), summaries.join('; '));
     } catch (error) {
       if (signal.aborted) break;
       if (!isWorthRetrying(error, hasPassed)) throw error;

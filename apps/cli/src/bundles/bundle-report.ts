@@ -126,6 +126,7 @@ function periodLines(period: Period, runCount: number, ofRuns: readonly string[]
     `Period: ${since} until ${until}, of ${log} (seq ${first_seq} to ${last_seq}).`,
     `Exported by ${period.exported_by} at ${period.exported_at}.`,
     ...(log_begins_at ? [`The log begins at ${log_begins_at}, and says nothing of the time before.`] : []),
+    ...(period.others ?? []).map(otherChainLine),
     ...period.restores.map(
       ({ time, lost_since }) =>
         `The gateway was restored from a backup at ${time}. What it did from ${lost_since} until then is not here.`,
@@ -148,6 +149,13 @@ function periodLines(period: Period, runCount: number, ofRuns: readonly string[]
     ...section('Approvals', ['TIME', 'ID', 'EVENT', 'BY', 'FOR', 'WHAT', 'REASON'], approvals.map(approvalRow)),
     '',
   ];
+}
+
+function otherChainLine(chain: NonNullable<Period['others']>[number]): string {
+  const { log, first_seq, last_seq, log_begins_at, log_ends_at } = chain;
+  const begins = log_begins_at ? ` It begins at ${log_begins_at}.` : '';
+  const ends = log_ends_at ? ` It ends at ${log_ends_at}: its gateway was gone or out of reach at the export.` : '';
+  return `Also of ${log} (seq ${first_seq} to ${last_seq}).${begins}${ends}`;
 }
 
 function prunedLines({ pruned }: Period): string[] {

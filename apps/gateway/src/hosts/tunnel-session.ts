@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import type { AgentRecord } from '../store/agents.ts';
 import type { CallStore } from '../store/calls.ts';
 import type { HeadStore } from '../store/heads.ts';
-import type { Alarms } from './alarms.ts';
+import { type Alarms, subjectInChain } from './alarms.ts';
 import { type AgentLink, Connection } from './connection.ts';
 import type { Fleet } from './fleet.ts';
 import type { HandshakeParts } from './handshake.ts';
@@ -68,7 +68,7 @@ export async function serve(
       void alarms.raise(
         agent.id,
         frame.restored ? 'gateway_log_restored' : 'gateway_log_tampered',
-        String(frame.seq),
+        journal.isCopied ? subjectInChain(parts.log.name, String(frame.seq)) : String(frame.seq),
         `"${agent.id}" says: ${frame.message}`,
       );
     if (frame.type === 'head') fleet.emit('head', connection);

@@ -7,10 +7,17 @@ import type { Schema } from './schema.ts';
 export type ChainEnd = Schema['log_ends'];
 export type CopiedLine = Omit<Schema['log_lines'], 'gateway_id'>;
 
-const PAGE_BYTES = 256 * 1024;
-
 /** The copies of the gateways' logs, in PostgreSQL. Nothing here is verified, and no line is ever changed. */
 export class ChainStore extends Store {
+  /** A page takes no further line once it is this long. */
+  readonly pageBytes = 256 * 1024;
+
+  /** The lines that tie the gateways' keys together, oldest first. */
+  async keyLines(): Promise<string[]> {
+    const query = this.db.selectFrom('key_lines').select('line').where('agent_id', 'is', null);
+    return (await query.orderBy('time').orderBy('sha256').execute()).map(({ line }) => line);
+  }
+
   ends(): Promise<ChainEnd[]> {
     return this.db.selectFrom('log_ends').selectAll().orderBy('gateway_id').execute();
   }
@@ -38,6 +45,11 @@ export class ChainStore extends Store {
         on conflict do nothing)
       select gateway_id from moved`.execute(this.db);
     return rows.length === 1;
+  }
+
+  async lineAt(gatewayId: string, seq: number): Promise<string | undefined> {
+    const query = this.db.selectFrom('log_lines').select('line').where('gateway_id', '=', gatewayId);
+    return (await query.where('seq', '=', seq).executeTakeFirst())?.line;
   }
 
   /** One page of the lines after `seq`, oldest first. */
@@ -73,7 +85,7 @@ export class ChainStore extends Store {
     const { rows } = await sql<CopiedLine>`select seq, line from (
         select seq, line, sum(octet_length(line)) over (${order}) - octet_length(line) as bytes_before from log_lines
         where gateway_id = ${gatewayId} and seq ${sql.raw(side)} ${seq} ${order} limit ${LIMITS.page_lines}
-      ) as page where bytes_before < ${PAGE_BYTES} ${order}`.execute(this.db);
+      ) as page where bytes_before < ${this.pageBytes} ${order}`.execute(this.db);
     return rows;
   }
 }

@@ -27,6 +27,10 @@ export class Journal {
     this.#logger = logger;
   }
 
+  get isCopied(): boolean {
+    return this.#copy !== undefined;
+  }
+
   /**
    * The log as hosts get to see it. Where it has a copy, they get a head only once its line is there. So whatever becomes
    * of this gateway's disk, a copy that lacks a witnessed line was cut.

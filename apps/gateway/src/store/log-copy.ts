@@ -20,7 +20,7 @@ export class CopyDisagrees extends ConfigError {}
  *
  * It emits `tampered` when the copy is not as it was left. `subject` is the same for each sign of one act.
  */
-export class LogCopy extends EventEmitter<{ tampered: [subject: string, message: string] }> {
+export class LogCopy extends EventEmitter<{ tampered: [subject: string, message: string]; stopped: [] }> {
   /** Of the last line that is known to be in the database. */
   head: string | undefined;
   /** Set while the two disagree, during which nothing is copied. */
@@ -84,6 +84,7 @@ export class LogCopy extends EventEmitter<{ tampered: [subject: string, message:
   async stop(): Promise<void> {
     if (!this.#isFollowing) return;
     this.#isFollowing = false;
+    this.emit('stopped');
     clearTimeout(this.#timer);
     await this.flush().catch(() => {});
   }

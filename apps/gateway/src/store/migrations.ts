@@ -211,6 +211,7 @@ export const MIGRATIONS: Record<string, Migration> = {
       gateway_id text not null, seq bigint not null, line text not null, primary key (gateway_id, seq))`,
     `create table if not exists log_ends (
       gateway_id text primary key, seq bigint not null, hash text not null, head text, pruned_by text)`,
+    'create index if not exists key_lines_of_gateways on key_lines (time) where agent_id is null',
   ),
   '0020-shared-gate': statements(
     'create table if not exists halt_orders (id text primary key)',

@@ -70,7 +70,7 @@ function* linesBackwards({ bytes, offset }: Block): Generator<{ line: string; of
   }
 }
 
-function matcherFor({ event, text }: LogSearch): (line: string) => boolean {
+export function matcherFor({ event, text }: LogSearch): (line: string) => boolean {
   // People search for what they see, in which a quote or a backslash may or may not be escaped.
   const spellings = text ? [...new Set([text, JSON.stringify(text).slice(1, -1)])] : [];
   const needles = spellings.map((spelling) => spelling.toLowerCase());

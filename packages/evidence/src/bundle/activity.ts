@@ -34,28 +34,52 @@ export interface Import {
   gateway_key: string;
 }
 
-/** What happened in a stretch of a gateway's log, gathered from lines whose signatures hold. */
+/** What happened in stretches of the gateways' logs, gathered from lines whose signatures hold. */
 export class Activity {
-  readonly approvals: ApprovalEvent[] = [];
-  readonly imports: Import[] = [];
+  readonly #approvals: ApprovalEvent[] = [];
+  readonly #imports: Import[] = [];
   /** Calls are kept by the id of the lease that they have or would have. Those that are no fault are dropped. */
   readonly #calls = new Map<string, Fault>();
 
-  get faults(): Fault[] {
-    return [...this.#calls.values()].filter(isFault);
+  /** Set where several logs are read one after the other: the endings whose call may be in one that is still to come. */
+  readonly #later: Entry[] | undefined;
+
+  constructor(isOfSeveral: boolean) {
+    this.#later = isOfSeveral ? [] : undefined;
+  }
+
+  finish(): { faults: Fault[]; approvals: ApprovalEvent[]; imports: Import[] } {
+    const inOrder = <T extends { time: string }>(all: T[]): T[] =>
+      this.#later ? all.toSorted((a, b) => Date.parse(a.time) - Date.parse(b.time)) : all;
+    const later = inOrder(this.#later ?? []);
+    // What a host's log showed outranks an `unknown`, whatever the gateways' clocks say.
+    for (const entry of later) if (entry.event !== 'call.settled') this.#take(entry);
+    for (const entry of later) if (entry.event === 'call.settled') this.#take(entry);
+    const faults = inOrder([...this.#calls.values()].filter(isFault));
+    return { faults, approvals: inOrder(this.#approvals), imports: inOrder(this.#imports) };
   }
 
   add(entry: Entry): void {
+    const { event } = entry;
+    const mayComeEarly =
+      event === 'call.settled' ||
+      event === 'lease.ended' ||
+      (event === 'call.finished' && !this.#calls.has(keyOf(entry)));
+    if (this.#later && mayComeEarly) this.#later.push(entry);
+    else this.#take(entry);
+  }
+
+  #take(entry: Entry): void {
     const { event, time } = entry;
     if (event === 'call.started' && !entry.dry_run) this.#callOf(entry);
     else if (['call.finished', 'call.settled', 'call.denied'].includes(event)) this.#endCall(entry);
     else if (event === 'lease.ended') this.#endLease(entry);
     else if (event.startsWith('approval.')) {
       const step = event.slice('approval.'.length);
-      this.approvals.push({ time, approval_id: String(entry.approval_id), event: step, ...Decision.parse(entry) });
+      this.#approvals.push({ time, approval_id: String(entry.approval_id), event: step, ...Decision.parse(entry) });
     } else if (event === 'run.imported') {
       const { run_id, caller, gateway_key } = entry;
-      this.imports.push({ time, run_id: String(run_id), caller: String(caller), gateway_key: String(gateway_key) });
+      this.#imports.push({ time, run_id: String(run_id), caller: String(caller), gateway_key: String(gateway_key) });
     }
   }
 

@@ -1,13 +1,15 @@
 import type { Entry } from '@myrmex/audit';
 import { CallContext, canonicalJson, Hex32, Id, Timestamp } from '@myrmex/protocol';
 import * as z from 'zod';
+import type { Keyring } from '../verify/keyring.ts';
 
-export const BUNDLE_VERSION = 1;
+/** Only a bundle of several gateways needs the newest version. That of one gateway is written as version 1. */
+export const BUNDLE_VERSION = 2;
 export const BUNDLE_TYPE = 'myrmex_bundle';
 
 export const Header = z.strictObject({
   type: z.literal(BUNDLE_TYPE),
-  version: z.literal(BUNDLE_VERSION),
+  version: z.literal([1, BUNDLE_VERSION]),
   kind: z.enum(['run', 'period']),
   /** Tells a reader which key to ask for. It is never trusted. */
   gateway_key: Hex32,
@@ -32,9 +34,14 @@ export function frameLine(frame: Frame): string {
 }
 
 /** The header, and the lines that lead from the gateway's key to the others. */
-export function openingLines(kind: Header['kind'], gateway_key: string, keyLines: Iterable<string>): string[] {
-  const header: Header = { type: BUNDLE_TYPE, version: BUNDLE_VERSION, kind, gateway_key };
-  return [JSON.stringify(header), ...[...keyLines].map((line) => frameLine({ type: 'key', line }))];
+export function openingLines(
+  kind: Header['kind'],
+  keyring: Keyring,
+  isOfSeveral = keyring.chains.length > 1,
+): string[] {
+  const version = isOfSeveral ? BUNDLE_VERSION : 1;
+  const header: Header = { type: BUNDLE_TYPE, version, kind, gateway_key: keyring.gatewayKeys[0] };
+  return [JSON.stringify(header), ...[...keyring.lines].map((line) => frameLine({ type: 'key', line }))];
 }
 
 /** A file that cannot be verified at all, as opposed to one that fails. */
@@ -58,14 +65,27 @@ export const Pruning = z.object({
   run_ids: z.array(Id),
 });
 
-/** The members of the line in which a gateway says what an export covers. */
-export const Statement = z.object({
-  since: Timestamp,
-  until: Timestamp,
+const Range = z.object({
   /** These two lines lie just outside the period, to show that nothing of it comes before or after. */
   first_seq: z.int(),
   last_seq: z.int(),
   last_sha256: Hex32,
+});
+
+/** The stretch of another gateway's log. Its `last_seq` is 0 if that log is missing. */
+const OtherRange = Range.extend({
+  log: z.string(),
+  /** Where that log ended at the export. The gateway of one that has no line after the period was gone or out of reach. */
+  end_seq: z.int(),
+});
+export type OtherRange = z.infer<typeof OtherRange>;
+
+/** The members of the line in which a gateway says what an export covers. */
+export const Statement = z.object({
+  since: Timestamp,
+  until: Timestamp,
+  ...Range.shape,
+  others: z.array(OtherRange).optional(),
   /** The runs that the period mentions, and whose evidence is not in the bundle. */
   left_out: z.array(z.object({ run_id: Id, why: z.enum(['open', 'never_stored', 'lost']) })),
   /** How many more it mentions that retention has deleted. They can be too many to list in one line. */

@@ -1,13 +1,13 @@
-import { type Entry, RESTORED_EVENT } from '@myrmex/audit';
-import { sha256 } from '@myrmex/audit/node';
+import { type Entry, peekEntry, type Removal } from '@myrmex/audit';
 import { describeIssues } from '@myrmex/protocol';
 import type { Keyring } from '../verify/keyring.ts';
 import type { Problems } from '../verify/problems.ts';
 import type { VerifiedRun } from '../verify/run-verifier.ts';
 import { Activity, type ApprovalEvent, type Fault, type Import } from './activity.ts';
 import { type LeftOut, Pruning, runIdOf, STATEMENT_EVENT, Statement } from './format.ts';
+import { type OtherChain, type Restore, Stretch } from './stretch.ts';
 
-export interface Period extends Statement {
+export interface Period extends Omit<Statement, 'others'> {
   log: string;
   exported_at: string;
   exported_by: string;
@@ -17,7 +17,9 @@ export interface Period extends Statement {
   approvals: ApprovalEvent[];
   imports: Import[];
   /** Each restore that lost a part of the period. */
-  restores: { time: string; lost_since: string }[];
+  restores: Restore[];
+  /** The logs of the gateways beside the one that exported. */
+  others?: OtherChain[];
   /** The runs that retention had deleted by the time of the export. */
   pruned: PrunedRun[];
 }
@@ -30,7 +32,8 @@ interface PrunedRun {
 
 /** What the stretch says of one run. */
 interface Mention {
-  seq: number;
+  /** Its first line there, such as `seq 7 of the log`. */
+  place: string;
   events: Set<string>;
   trialIds: string[];
   /** The run's run.planned and run.sealed lines. */
@@ -38,25 +41,33 @@ interface Mention {
   hasEvidence: boolean;
 }
 
-/** Holds a stretch of a gateway's log to the gateway's statement, and the bundle's runs to the stretch. */
+/** Holds a stretch of each gateway's log to the exporter's statement, and the bundle's runs to the stretches. */
 export class PeriodVerifier {
   readonly #keyring: Keyring;
   readonly #problems: Problems;
   readonly #signed: Entry;
   readonly #statement: Statement;
-  readonly #activity = new Activity();
+  readonly #activity: Activity;
   readonly #mentions = new Map<string, Mention>();
   readonly #prunings = new Map<string, PrunedRun>();
-  readonly #restores: Period['restores'] = [];
-  #last: { seq: number; hash?: string; time?: string };
-  #logBeginsAt: string | null = null;
+  readonly #own: Stretch;
+  readonly #others: Stretch[];
+  /** The stretch of the line before, to which a line that cannot be read is charged. */
+  #current: Stretch;
+  /** Every gateway's log that a signed line names. */
+  readonly #named = new Set<string>();
 
   private constructor(signed: Entry, statement: Statement, keyring: Keyring, problems: Problems) {
     this.#signed = signed;
     this.#statement = statement;
     this.#keyring = keyring;
     this.#problems = problems;
-    this.#last = { seq: statement.first_seq - 1 };
+    const { since, until, others = [] } = statement;
+    const period = { since, until, isOfSeveral: others.length > 0 };
+    this.#own = new Stretch({ ...statement, log: signed.log, end_seq: signed.seq }, period, problems);
+    this.#others = others.map((range) => new Stretch(range, period, problems));
+    this.#current = this.#own;
+    this.#activity = new Activity(period.isOfSeveral);
   }
 
   /** A string says why the line is no statement. */
@@ -69,24 +80,16 @@ export class PeriodVerifier {
 
   addLine(line: string, where: string): void {
     const entry = this.#keyring.openGatewayLine(line);
-    const previous = this.#last;
-    this.#last = { seq: entry?.seq ?? previous.seq + 1, hash: entry && sha256(line), time: entry?.time };
-    const place = `${where}, seq ${this.#last.seq} of the log`;
-    if (!entry) this.#problems.add(place, "it is not signed by the gateway's key");
-    else if (entry.seq !== previous.seq + 1)
-      this.#problems.add(place, `seq ${previous.seq + 1} belongs here: lines are missing, repeated or out of order`);
-    else if (previous.hash !== undefined && entry.prev !== previous.hash)
-      this.#problems.add(place, '"prev" is not the hash of the line before');
-    if (entry?.event === RESTORED_EVENT && previous.time)
-      this.#restores.push({ time: entry.time, lost_since: previous.time });
-    if (entry && this.#isInside(entry, place)) this.#note(entry, line);
+    const log = (entry ?? peekEntry(line))?.log;
+    if (log !== undefined) this.#current = this.#stretchOf(log);
+    if (this.#current.add(entry, line, where) && entry) this.#note(entry, line);
   }
 
   /** A pruning that is later than the statement cannot be why the export lacks a run. */
   addPruning(line: string, where: string): void {
     const entry = this.#keyring.openGatewayLine(line);
     const { data } = Pruning.safeParse(entry);
-    if (!entry || !data || entry.seq > this.#signed.seq) {
+    if (!entry || !data || entry.seq > this.#stretchOf(entry.log).range.end_seq) {
       this.#problems.add(where, 'it is no pruning that the gateway signed before this export');
       return;
     }
@@ -102,10 +105,10 @@ export class PeriodVerifier {
       return;
     }
     mention.hasEvidence = true;
-    const { first_seq, last_seq } = this.#statement;
     for (const { line, entry } of [planned ?? [], sealed ?? []].flat()) {
-      if (entry.seq > first_seq && entry.seq < last_seq && !mention.lines.has(line))
-        report(`its ${entry.event} line is not the one at seq ${entry.seq} of the log`);
+      const { range, name } = this.#stretchOf(entry.log);
+      if (entry.seq > range.first_seq && entry.seq < range.last_seq && !mention.lines.has(line))
+        report(`its ${entry.event} line is not the one at seq ${entry.seq} of ${name}`);
     }
     const judged = new Set(results.map(({ trial_id }) => trial_id));
     for (const id of mention.trialIds)
@@ -113,11 +116,13 @@ export class PeriodVerifier {
   }
 
   finish(): Period {
-    const { last_seq, last_sha256, until, left_out, pruned_runs = 0 } = this.#statement;
-    const { seq, hash, time = '' } = this.#last;
-    if (seq !== last_seq) this.#problems.add('the log', `it ends at seq ${seq}, and was exported up to ${last_seq}`);
-    else if (hash !== last_sha256 || Date.parse(time) < Date.parse(until))
-      this.#problems.add(`seq ${seq} of the log`, 'it is not the line that follows the period');
+    const { others: _, ...statement } = this.#statement;
+    const { left_out, pruned_runs = 0 } = statement;
+    const removalOf = (log: string): Removal | undefined =>
+      this.#keyring.chains.find((each) => each.log === log)?.removal;
+    const { log_begins_at } = this.#own.finish(undefined);
+    const others = this.#others.map((stretch) => stretch.finish(removalOf(stretch.range.log)));
+    this.#requireEveryChain(removalOf);
     const pruned: PrunedRun[] = [];
     for (const [runId, mention] of this.#mentions) {
       const why = left_out.find(({ run_id }) => run_id === runId)?.why;
@@ -130,35 +135,44 @@ export class PeriodVerifier {
         'the bundle',
         `the gateway left out ${pruned_runs} pruned runs, and it shows ${pruned.length}`,
       );
-    const { faults, approvals, imports } = this.#activity;
+    const { faults, approvals, imports } = this.#activity.finish();
     const { log, time: exported_at, caller } = this.#signed;
     const signing = { log, exported_at, exported_by: String(caller) };
     return {
-      ...this.#statement,
+      ...statement,
       ...signing,
-      log_begins_at: this.#logBeginsAt,
+      log_begins_at,
       faults,
       approvals,
       imports,
       pruned,
-      restores: this.#restores,
+      restores: [this.#own, ...this.#others].flatMap(({ restores }) => restores),
+      ...(others.length > 0 && { others }),
     };
   }
 
-  #isInside({ seq, time }: Entry, place: string): boolean {
-    const { first_seq, last_seq, since } = this.#statement;
-    if (seq !== first_seq) return seq < last_seq;
-    if (Date.parse(time) < Date.parse(since)) return false;
-    if (seq === 1) this.#logBeginsAt = time;
-    else this.#problems.add(place, 'it lies in the period, so earlier lines of the period may be missing');
-    return seq < last_seq;
+  #stretchOf(log: string): Stretch {
+    return this.#others.find(({ range }) => range.log === log) ?? this.#own;
+  }
+
+  /** The exporter's word on which logs there are is held against the lines that name them. */
+  #requireEveryChain(removalOf: (log: string) => Removal | undefined): void {
+    // A gateway that is alone may have had another name before.
+    const { chains } = this.#keyring;
+    if (chains.length > 1) for (const { log } of chains) if (log !== undefined) this.#named.add(log);
+    for (const log of this.#named) {
+      if (this.#stretchOf(log).range.log !== log && removalOf(log)?.last_seq !== 0)
+        this.#problems.add(log, 'a signed line names this log, and the export leaves it out');
+    }
   }
 
   #note(entry: Entry, line: string): void {
     this.#activity.add(entry);
+    if (entry.event === 'gateway.joined') this.#named.add(`gateway/${entry.gateway_id}`);
     const runId = runIdOf(entry);
     if (runId === undefined) return;
-    const fresh: Mention = { seq: entry.seq, events: new Set(), trialIds: [], lines: new Set(), hasEvidence: false };
+    const place = `seq ${entry.seq} of ${this.#current.name}`;
+    const fresh: Mention = { place, events: new Set(), trialIds: [], lines: new Set(), hasEvidence: false };
     const mention = this.#mentions.get(runId) ?? fresh;
     this.#mentions.set(runId, mention);
     mention.events.add(entry.event);
@@ -168,9 +182,9 @@ export class PeriodVerifier {
 }
 
 /** The gateway's reason for leaving a run out counts only where its own log bears it out. */
-function absence({ seq, events, hasEvidence }: Mention, why: LeftOut['why'] | undefined): string | undefined {
+function absence({ place, events, hasEvidence }: Mention, why: LeftOut['why'] | undefined): string | undefined {
   if (hasEvidence) return why && 'the gateway left it out of this export, so it was added since';
   if (why === 'open' && !events.has('run.sealed')) return undefined;
   if (why === 'never_stored' && [...events].every((event) => event === 'run.planned')) return undefined;
-  return `seq ${seq} of the log mentions it, and ${why ? 'the gateway has lost its evidence' : 'its evidence is missing'}`;
+  return `${place} mentions it, and ${why ? 'the gateway has lost its evidence' : 'its evidence is missing'}`;
 }

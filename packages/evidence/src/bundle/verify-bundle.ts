@@ -65,7 +65,12 @@ class BundleVerifier {
     if (kind === 'run' && this.#runCount === 0) this.#problems.add('the bundle', 'its run is missing');
     if (kind === 'period' && !this.#hasStatement) this.#problems.add('the bundle', 'its statement is missing');
     const period = this.#period?.finish();
-    return { kind, keyLines, period, problems: this.#problems.list() };
+    const isOfSeveral = this.#keys().chains.length > 1 || period?.others !== undefined;
+    const problems = this.#problems;
+    // With a wrong key this would be one more problem that says nothing.
+    if (isOfSeveral !== (this.#header?.version !== 1) && problems.list().length === 0)
+      problems.add('the header', `its version is not that of a bundle of ${isOfSeveral ? 'several gateways' : 'one'}`);
+    return { kind, keyLines, period, problems: problems.list() };
   }
 
   /** Says whether such a line may come here. */

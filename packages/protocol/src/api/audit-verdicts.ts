@@ -9,7 +9,8 @@ export type LogState = z.infer<typeof LogState>;
 
 export const LogVerdict = z.object({
   log: z.string().describe('`gateway/<instance>` or `agent/<id>`.'),
-  agent_id: z.string().nullable().describe("Null for the gateway's own log."),
+  agent_id: z.string().nullable().describe("Null for a gateway's log."),
+  gateway_id: z.string().optional().describe('Set on the log of one of several gateways.'),
   state: LogState.describe(
     '`failed`: an entry is bad or missing. `alarmed`: an alarm stands, though no bad entry is known. ' +
       '`restored`: sound, but it went on from a backup.',
@@ -44,12 +45,12 @@ export const LogVerdict = z.object({
 export type LogVerdict = z.infer<typeof LogVerdict>;
 
 export const LogVerdictsQuery = z.strictObject({
-  agent: AgentId.optional().describe("Only this host's log, beside the gateway's. Without it, every host's in scope."),
+  agent: AgentId.optional().describe("Only this host's log, beside the gateways'. Without it, every host's in scope."),
 });
 export type LogVerdictsQuery = z.infer<typeof LogVerdictsQuery>;
 
 export const LogVerdicts = z.object({
-  logs: z.array(LogVerdict).describe("The gateway's first, then those of at most 100 hosts, the worst first."),
+  logs: z.array(LogVerdict).describe("Every gateway's first, then those of at most 100 hosts, the worst first."),
   log_counts: z.record(LogState, z.int()).describe('How many logs are in each state, listed or not.'),
 });
 export type LogVerdicts = z.infer<typeof LogVerdicts>;

@@ -65,11 +65,12 @@ export interface ShownVerdict {
 }
 
 export function shownVerdict(verdict: LogVerdict): ShownVerdict {
-  const { state, agent_id, offline, unread } = verdict;
+  const { state, agent_id, gateway_id, offline, unread } = verdict;
+  const owner = agent_id ?? (gateway_id && `gateway ${gateway_id}`);
   const isGood = state === 'verified' && !offline && !unread;
   return {
     tone: state === 'failed' || state === 'alarmed' ? 'bad' : isGood ? 'good' : 'warn',
-    headline: `${agent_id === null ? "The gateway's log" : `The log of ${agent_id}`} ${findingOf(verdict)}`,
+    headline: `${owner ? `The log of ${owner}` : "The gateway's log"} ${findingOf(verdict)}`,
     details: detailsOf(verdict).map(printable),
   };
 }

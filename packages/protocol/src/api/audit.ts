@@ -1,10 +1,12 @@
 import * as z from 'zod';
 import { LIMITS } from '../values/limits.ts';
-import { AgentId, Hex32 } from '../values/names.ts';
+import { AgentId, GatewayId, Hex32 } from '../values/names.ts';
 
 export const LogQuery = z.strictObject({
-  agent: AgentId.optional().describe("Whose log. Without it, the gateway's own."),
+  agent: AgentId.optional().describe("Whose log. Without it, a gateway's."),
+  gateway: GatewayId.optional().describe("Which gateway's log. Without it, that of the one that answers."),
 });
+export type LogQuery = z.infer<typeof LogQuery>;
 
 export const LogPageQuery = LogQuery.extend({
   cursor: z.string().max(200).optional().describe('The `next` of the page before.'),
@@ -14,10 +16,22 @@ export const HeadPageQuery = LogPageQuery.extend({
   witness: AgentId.optional().describe("For the gateway's log: the agent whose kept heads are wanted."),
 });
 
+export const ChainIdentity = z.object({
+  gateway_id: z.string(),
+  public_key: Hex32.nullable().describe('The key of its last line. Null if there is no copy.'),
+  head: z.string().nullable().describe('The signed head that is kept with the copy.'),
+});
+export type ChainIdentity = z.infer<typeof ChainIdentity>;
+
 export const LogIdentity = z.object({
   log: z.string(),
   public_key: Hex32,
   head: z.string().nullable().describe("The gateway's own newest head, or the newest that it witnessed of an agent."),
+  chains: z
+    .array(ChainIdentity)
+    .optional()
+    .describe("On PostgreSQL: every gateway's log, also of those that are gone."),
+  ties: z.array(z.string()).optional().describe('With `chains`: the signed lines that lead from one to the others.'),
 });
 export type LogIdentity = z.infer<typeof LogIdentity>;
 

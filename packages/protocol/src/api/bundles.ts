@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Id } from '../values/names.ts';
+import { GatewayId, Id } from '../values/names.ts';
 import { PointInTime } from '../values/point-in-time.ts';
 
 const Cursor = z
@@ -25,10 +25,20 @@ export const PeriodRequest = z.strictObject({
 export type PeriodRequest = z.infer<typeof PeriodRequest>;
 
 /** A period's bundle is `lines`, then the stretch of the log, then each of the runs. */
-export const PeriodExport = z.object({ lines: Lines, first_seq: z.int(), last_seq: z.int(), run_ids: z.array(Id) });
+export const PeriodExport = z.object({
+  lines: Lines,
+  first_seq: z.int(),
+  last_seq: z.int(),
+  stretches: z
+    .array(z.object({ gateway: z.string(), first_seq: z.int(), last_seq: z.int() }))
+    .optional()
+    .describe("With several gateways: the stretch of each one's log, to be fetched in place of the one above."),
+  run_ids: z.array(Id),
+});
 export type PeriodExport = z.infer<typeof PeriodExport>;
 
 export const StretchQuery = z.strictObject({
+  gateway: GatewayId.optional(),
   first_seq: z.coerce.number().int().min(1),
   last_seq: z.coerce.number().int().min(1),
   cursor: Cursor.optional(),

@@ -30,6 +30,10 @@ export const Label = z.string().regex(/^[^\p{C}]{1,200}$/u, { error: 'expected o
 /** The id of a call, token or other record. */
 export const Id = z.string().regex(/^[A-Za-z0-9_-]{1,64}$/, { error: 'an id is 1 to 64 letters, digits, "_" or "-"' });
 
+export const GatewayId = z
+  .string()
+  .regex(/^[A-Za-z0-9._-]{1,64}$/, { error: 'expected 1 to 64 letters, digits, ".", "_" or "-"' });
+
 /** A SHA-256 digest, a nonce or an Ed25519 public key. */
 export const Hex32 = z.string().regex(/^[0-9a-f]{64}$/, { error: 'expected 64 lower-case hex digits' });
 

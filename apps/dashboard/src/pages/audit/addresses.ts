@@ -2,12 +2,12 @@ import type { Principal } from '@myrmex/protocol';
 import { pageUrl } from '../../ui/router.ts';
 
 /** Here and elsewhere on this page, a log without a host is the gateway's. */
-export function entryUrl(agent: string | null | undefined, seq: number): string {
-  return pageUrl(['audit'], { tab: 'entries', agent: agent ?? undefined, around: String(seq) });
+export function entryUrl(agent: string | null | undefined, seq: number, gateway?: string): string {
+  return pageUrl(['audit'], { tab: 'entries', agent: agent ?? undefined, gateway, around: String(seq) });
 }
 
-export function ownerOf(agent: string | null | undefined): string {
-  return agent ?? 'the gateway';
+export function ownerOf(agent: string | null | undefined, gateway?: string): string {
+  return agent ?? (gateway ? `gateway ${gateway}` : 'the gateway');
 }
 
 /** Why this caller cannot read the log's entries, if that is so. A log verifies only whole, so no scope narrows one. */

@@ -1,6 +1,6 @@
 import { type AuditRow, type LineReference, type ShownRow, shownRow } from '@myrmex/protocol';
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import { useHasRole, useSession } from '../../api/session.ts';
 import {
   Badge,
@@ -18,6 +18,7 @@ import { pageUrl } from '../../ui/router.ts';
 import { HostLinks } from '../fleet/host-labels.tsx';
 import { campaignUrl, trialUrl } from '../runs/addresses.ts';
 import { entryUrl, ownerOf, whyUnreadable } from './addresses.ts';
+import { Gateways } from './view.ts';
 
 /** The cells are those that the CLI prints and that a search's text is looked for in. */
 type Row = AuditRow & { shown: ShownRow };
@@ -46,7 +47,7 @@ const COLUMNS: Column<Row>[] = [
 ];
 
 const LINE_COLUMNS: Column<LineReference>[] = [
-  { title: 'Log of', cell: ({ log }) => ownerOf(hostOf(log)) },
+  { title: 'Log of', cell: ({ log }) => <Owner log={log} /> },
   { title: 'Entry', cell: (line) => <EntryLink line={line} /> },
   { title: 'Event', cell: ({ event }) => <code>{event}</code> },
 ];
@@ -103,11 +104,19 @@ function Outcome({ row: { status, agreement, shown } }: { row: Row }): JSX.Eleme
 
 const hostOf = (log: string): string | undefined => /^agent\/(.*)/.exec(log)?.[1];
 
+function useGatewayOf(log: string): string | undefined {
+  return useContext(Gateways).find((id) => log === `gateway/${id}`);
+}
+
+function Owner({ log }: { log: string }): JSX.Element {
+  return <>{ownerOf(hostOf(log), useGatewayOf(log))}</>;
+}
+
 function EntryLink({ line: { log, seq } }: { line: LineReference }): JSX.Element {
-  const agent = hostOf(log);
+  const [agent, gateway] = [hostOf(log), useGatewayOf(log)];
   if (whyUnreadable(useSession().caller, agent)) return <span>{seq}</span>;
   return (
-    <a href={entryUrl(agent, seq)} aria-label={`Entry ${seq} of ${ownerOf(agent)}`}>
+    <a href={entryUrl(agent, seq, gateway)} aria-label={`Entry ${seq} of ${ownerOf(agent, gateway)}`}>
       {seq}
     </a>
   );

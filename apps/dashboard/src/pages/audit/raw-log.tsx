@@ -2,17 +2,17 @@ import { peekEntry } from '@myrmex/audit';
 import type { Client } from '@myrmex/client';
 import type { LogEntriesQuery } from '@myrmex/protocol';
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import { useData } from '../../api/hooks.ts';
 import { useSession } from '../../api/session.ts';
-import { Button, Card, Empty, Filters, LinkButton, Loaded, Notice } from '../../ui/index.ts';
+import { Button, Card, Empty, Filters, LinkButton, Loaded, Notice, SelectField } from '../../ui/index.ts';
 import { urlWith, useQuery } from '../../ui/router.ts';
 import { whyUnreadable } from './addresses.ts';
 import type { Stretch } from './check-line.ts';
 import { Entries } from './entries.tsx';
 import { HostChoice } from './host-choice.tsx';
 import { MatchesDialog } from './save-log.tsx';
-import { PAGE_ROWS, REQUESTS_PER_PAGE, type ViewProps } from './view.ts';
+import { Gateways, PAGE_ROWS, REQUESTS_PER_PAGE, type ViewProps } from './view.ts';
 
 type Search = Omit<LogEntriesQuery, 'limit'>;
 /** `newest` is the number of the log's last entry when this was read. */
@@ -27,7 +27,7 @@ const NEWEST = { before: undefined, around: undefined };
 const highestOf = (lines: readonly string[]): number => Math.max(0, ...lines.map((line) => peekEntry(line)?.seq ?? 0));
 
 async function readStretch(client: Client, search: Search): Promise<Found> {
-  const end = await client.logEntries({ agent: search.agent, limit: 2 });
+  const end = await client.logEntries({ agent: search.agent, gateway: search.gateway, limit: 2 });
   let page = await client.logEntries({ ...search, limit: PAGE_ROWS });
   const olderThan = (before: string): Search => ({ ...search, around: undefined, before });
   for (let sent = 1; sent < REQUESTS_PER_PAGE && page.lines.length === 0 && page.next !== null; sent++) {
@@ -40,10 +40,11 @@ async function readStretch(client: Client, search: Search): Promise<Found> {
 }
 
 /** One log's lines as they are on disk, whatever they are about. */
-export function RawLog({ agent, onDoubt }: ViewProps): JSX.Element {
+export function RawLog({ agent, gateway, onDoubt }: ViewProps): JSX.Element {
   const [query, setQuery] = useQuery();
   const refusal = whyUnreadable(useSession().caller, agent);
-  const filter = { agent, event: query.event?.trim() || undefined, text: query.text || undefined };
+  const gateways = useContext(Gateways);
+  const filter = { agent, gateway, event: query.event?.trim() || undefined, text: query.text || undefined };
   const search = { ...filter, before: query.before, around: Number(query.around) || undefined };
   const stretch = useData(async (client) => (refusal ? null : readStretch(client, search)), Object.values(search));
   const [isSaving, setSaving] = useState(false);
@@ -51,7 +52,20 @@ export function RawLog({ agent, onDoubt }: ViewProps): JSX.Element {
   return (
     <Card flush>
       <Filters filters={FILTERS} cursor={Object.keys(NEWEST)}>
-        <HostChoice label="Log of" none="The gateway" value={agent} onChange={choose} />
+        <HostChoice
+          label="Log of"
+          none={gateways.length > 0 ? 'A gateway' : 'The gateway'}
+          value={agent}
+          onChange={choose}
+        />
+        {gateway && gateways.length > 0 && (
+          <SelectField
+            label="Gateway"
+            value={gateway}
+            options={gateways}
+            onChange={(id) => setQuery({ ...NEWEST, gateway: id }, { replace: true })}
+          />
+        )}
       </Filters>
       <div class="selection row">
         <p class="muted">The log as it is on disk, newest first.</p>

@@ -1,6 +1,6 @@
 import { peekEntry } from '@myrmex/audit';
 import type { Client } from '@myrmex/client';
-import { LIMITS, type LogEntriesQuery } from '@myrmex/protocol';
+import { LIMITS, type LogEntriesQuery, type LogQuery } from '@myrmex/protocol';
 import type { JSX } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { useAction, useData } from '../../api/hooks.ts';
@@ -8,7 +8,7 @@ import { useSession } from '../../api/session.ts';
 import { Button, bytes, Confirm, count, download, Loaded, Notice } from '../../ui/index.ts';
 import { ownerOf, whyUnreadable } from './addresses.ts';
 
-export type EntryFilter = Pick<LogEntriesQuery, 'agent' | 'event' | 'text'>;
+export type EntryFilter = Pick<LogEntriesQuery, 'agent' | 'gateway' | 'event' | 'text'>;
 
 /** Aborted once the dialog has closed, so that a long log is not read on for nobody. */
 function useClosing(): AbortSignal {
@@ -17,36 +17,41 @@ function useClosing(): AbortSignal {
   return closing.signal;
 }
 
-export function WholeLogButton({ agent }: { agent: string | undefined }): JSX.Element {
+export function WholeLogButton({ agent, gateway }: LogQuery): JSX.Element {
   const [isOpen, setOpen] = useState(false);
   return (
     <>
       <Button icon="download" refusal={whyUnreadable(useSession().caller, agent)} onClick={() => setOpen(true)}>
         Save the whole log
       </Button>
-      {isOpen && <WholeLogDialog agent={agent} onClose={() => setOpen(false)} />}
+      {isOpen && <WholeLogDialog agent={agent} gateway={gateway} onClose={() => setOpen(false)} />}
     </>
   );
 }
 
-function WholeLogDialog({ agent, onClose }: { agent: string | undefined; onClose(): void }): JSX.Element {
+function WholeLogDialog({ agent, gateway, onClose }: LogQuery & { onClose(): void }): JSX.Element {
   const [size, setSize] = useState(0);
   const closing = useClosing();
   const saving = useAction(async (client) => {
     // Each part is a Blob, which a browser may keep on disk. So a long log need not fit in the page's memory.
     const parts: Blob[] = [];
     setSize(0);
-    for await (const chunk of client.logChunks({ agent })) {
+    for await (const chunk of client.logChunks({ agent, gateway })) {
       if (closing.aborted) return undefined;
       parts.push(new Blob([new Uint8Array(chunk)]));
       setSize((before) => before + chunk.length);
     }
     if (parts.every((part) => part.size === 0)) throw new Error('this log is empty, so nothing was saved');
-    download(`${agent ?? 'gateway'}-audit.log`, parts);
+    download(`${agent ?? gateway ?? 'gateway'}-audit.log`, parts);
     return true;
   });
   return (
-    <Confirm title={`Save the whole log of ${ownerOf(agent)}`} verb="Download" action={saving} onClose={onClose}>
+    <Confirm
+      title={`Save the whole log of ${ownerOf(agent, gateway)}`}
+      verb="Download"
+      action={saving}
+      onClose={onClose}
+    >
       <p>
         This is the log as it is now, byte for byte, with every caller's arguments. No filter applies. Anyone can check
         it offline, with <code>myrmex audit verify --log FILE --host-key KEY.pub</code>.
@@ -84,7 +89,7 @@ export function MatchesDialog(props: { filter: EntryFilter; through: number; onC
   const saving = useAction(async () => {
     if (!found.data) throw new Error('the entries have not been read yet');
     download(
-      `${filter.agent ?? 'gateway'}-audit.jsonl`,
+      `${filter.agent ?? filter.gateway ?? 'gateway'}-audit.jsonl`,
       found.data.map((line) => `${line}\n`),
     );
     return true;

@@ -21,7 +21,9 @@ export function Verdicts({ agent, doubt }: Props): JSX.Element {
     patienceMs: 8000,
   });
   const checking = useAction((client, logs: LogVerdict[]) =>
-    Promise.all(logs.map(({ agent_id }) => client.checkLog({ agent: agent_id ?? undefined }))),
+    Promise.all(
+      logs.map(({ agent_id, gateway_id }) => client.checkLog({ agent: agent_id ?? undefined, gateway: gateway_id })),
+    ),
   );
   if (!data) {
     return (
@@ -101,7 +103,12 @@ function Verdict({ log }: { log: LogVerdict }): JSX.Element {
   return (
     <p>
       <strong>
-        {log.problem && isReadable ? <a href={entryUrl(log.agent_id, log.problem.seq)}>{headline}</a> : headline}.
+        {log.problem && isReadable ? (
+          <a href={entryUrl(log.agent_id, log.problem.seq, log.gateway_id)}>{headline}</a>
+        ) : (
+          headline
+        )}
+        .
       </strong>{' '}
       {details.join(' ')}
     </p>

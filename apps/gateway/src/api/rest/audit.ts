@@ -1,5 +1,5 @@
-import { AuditError, openHead } from '@myrmex/audit';
-import { type AuditLog, nodeCrypto, offsetAfter, type ReadNewest, readLogPage, readNewest } from '@myrmex/audit/node';
+import { AuditError, openHead, peekHead } from '@myrmex/audit';
+import { nodeCrypto, offsetAfter, type ReadNewest } from '@myrmex/audit/node';
 import {
   HeadPage,
   HeadPageQuery,
@@ -15,22 +15,31 @@ import {
 } from '@myrmex/protocol';
 import { findInScope, requireUnscoped } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
+import { gatewayOfCursor } from '../../features/audit/chain-reader.ts';
+import type { Chain, Chains } from '../../features/audit/chains.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
 import type { AgentRecord, AgentStore } from '../../store/agents.ts';
 import type { HeadStore } from '../../store/heads.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
+const PAGE_BYTES = 1024 * 1024;
+
 interface Parts {
   agents: AgentStore;
   fleet: Fleet;
   heads: HeadStore;
-  log: AuditLog;
+  chains: Chains;
 }
 
-export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, log }) => {
-  /** The agent whose log is meant, or undefined for the gateway's. A log verifies only whole, so none is filtered. */
-  async function ownerOfLog(caller: Principal, agentId: string | undefined): Promise<AgentRecord | undefined> {
+export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, chains }) => {
+  /** The agent whose log is meant, or undefined for a gateway's. A log verifies only whole, so none is filtered. */
+  async function ownerOfLog(
+    caller: Principal,
+    { agent: agentId, gateway }: LogQuery,
+  ): Promise<AgentRecord | undefined> {
+    if (agentId !== undefined && gateway !== undefined)
+      throw new GatewayError('BAD_REQUEST', 'name either an agent or a gateway');
     if (agentId === undefined) {
       requireUnscoped(caller);
       return undefined;
@@ -41,20 +50,45 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
     return findInScope(agents, caller, agentId);
   }
 
-  async function headsKeptBy(witness: AgentRecord, cursor: string | undefined): Promise<HeadPage> {
+  /** A reading that starts gets all that has been written so far. */
+  async function chainOf(id: string | undefined, isStart: boolean): Promise<Chain> {
+    await (isStart ? chains.catchUp() : chains.list());
+    return chains.require(id);
+  }
+
+  /** Without `gateway`, those of every gateway's log. */
+  async function headsKeptBy(
+    witness: AgentRecord,
+    gateway: string | undefined,
+    cursor: string | undefined,
+  ): Promise<HeadPage> {
     const page = await fleet.ask(witness, { method: 'read_heads', cursor }, HeadPage);
-    const keys = log.keys;
-    // A host must not be able to make the gateway's log look tampered with by handing in junk.
-    const genuine = page.heads.slice(0, 2 * LIMITS.page_lines).filter((line) => openHead(line, keys, nodeCrypto));
-    return { ...page, heads: genuine };
+    const wanted = gateway === undefined ? await chains.list() : [await chainOf(gateway, false)];
+    // A host must not be able to make a gateway's log look tampered with by handing in junk.
+    const isGenuine = (line: string): boolean =>
+      wanted.some(({ keys }) => openHead(line, keys, nodeCrypto) !== undefined);
+    return { ...page, heads: page.heads.slice(0, 2 * LIMITS.page_lines).filter(isGenuine) };
+  }
+
+  async function identityOf(gateway: string | undefined): Promise<LogIdentity> {
+    const { id, log, keys, head = null, copy } = await chainOf(gateway, true);
+    const public_key = keys.at(-1) ?? peekHead(head ?? '')?.key;
+    if (!public_key) return gone(`gateway ${id}`);
+    if (!copy) return { log, public_key, head };
+    const all = chains.all.map((each) => ({
+      gateway_id: each.id,
+      public_key: peekHead(each.head ?? '')?.key ?? each.keys.at(-1) ?? null,
+      head: each.head ?? null,
+    }));
+    return { log, public_key, head, chains: all, ties: [...chains.ties] };
   }
 
   app.get(
     '/api/audit/identity',
     route('auditor', "A log's name, key and newest head", { querystring: LogQuery, response: LogIdentity }),
     async (request) => {
-      const agent = await ownerOfLog(callerOf(request), request.query.agent);
-      if (!agent) return { log: log.name, public_key: log.key.publicKey, head: log.head() ?? null };
+      const agent = await ownerOfLog(callerOf(request), request.query);
+      if (!agent) return identityOf(request.query.gateway);
       return { log: `agent/${agent.id}`, public_key: agent.key, head: (await heads.highest(agent)) ?? null };
     },
   );
@@ -64,12 +98,11 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
     route('auditor', "A page of a log's bytes", { querystring: LogPageQuery, response: LogPage }),
     async (request) => {
       const { cursor } = request.query;
-      const agent = await ownerOfLog(callerOf(request), request.query.agent);
-      const page = await (agent
-        ? fleet.ask(agent, { method: 'read_log', cursor }, LogPage.nullable())
-        : readLogPage(log.path, cursor).catch(blameCursor));
-      if (!page) throw removed(agent);
-      return page;
+      const agent = await ownerOfLog(callerOf(request), request.query);
+      if (agent) return (await fleet.ask(agent, { method: 'read_log', cursor }, LogPage.nullable())) ?? gone(agent.id);
+      const chain = await chainOf(request.query.gateway ?? gatewayOfCursor(cursor), cursor === undefined);
+      const page = (await chain.reader.page(cursor, PAGE_BYTES).catch(blameCursor)) ?? gone(nameOf(chain));
+      return { ...page, data: page.data.toString('base64') };
     },
   );
 
@@ -80,16 +113,22 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
       response: LogEntries,
     }),
     async (request) => {
-      const { agent: agentId, around, ...wanted } = request.query;
-      const agent = await ownerOfLog(callerOf(request), agentId);
-      const read: ReadNewest = (search) =>
-        agent
-          ? fleet.ask(agent, { method: 'read_log', search }, LogLines.nullable())
-          : readNewest(log.path, search).catch(blameCursor);
+      const { agent: _agent, gateway, around, ...wanted } = request.query;
+      const agent = await ownerOfLog(callerOf(request), request.query);
       const isCentred = around !== undefined && wanted.before === undefined;
-      const page = await read(isCentred ? { ...wanted, before: await endOfPage(read, around, wanted.limit) } : wanted);
-      if (!page) throw removed(agent);
-      return { ...page, log: agent ? `agent/${agent.id}` : log.name, keys: agent?.keys ?? log.keys };
+      // If the log starts after that entry, it is the log's first page.
+      const half = Math.floor(wanted.limit / 2);
+      if (agent) {
+        const read: ReadNewest = (search) => fleet.ask(agent, { method: 'read_log', search }, LogLines.nullable());
+        const page = await read(
+          isCentred ? { ...wanted, before: String(await offsetAfter(read, around, half)) } : wanted,
+        );
+        return { ...(page ?? gone(agent.id)), log: `agent/${agent.id}`, keys: agent.keys };
+      }
+      const chain = await chainOf(gateway, wanted.before === undefined);
+      const search = isCentred ? { ...wanted, before: await chain.reader.placeAfter(around, half) } : wanted;
+      const page = await chain.reader.newest(search).catch(blameCursor);
+      return { ...(page ?? gone(nameOf(chain))), log: chain.log, keys: [...chain.keys] };
     },
   );
 
@@ -100,28 +139,27 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, lo
       response: HeadPage,
     }),
     async (request) => {
-      const { cursor, witness } = request.query;
-      const agent = await ownerOfLog(callerOf(request), request.query.agent);
+      const { cursor, witness, gateway } = request.query;
+      const agent = await ownerOfLog(callerOf(request), request.query);
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) {
         throw new GatewayError('BAD_REQUEST', 'cursor: pass the "next" of the page before');
       }
       if (agent) return heads.page(agent, Number(cursor ?? 0));
       if (!witness) throw new GatewayError('BAD_REQUEST', 'name either an agent, or a witness of the gateway');
-      return headsKeptBy(await findInScope(agents, callerOf(request), witness), cursor);
+      return headsKeptBy(await findInScope(agents, callerOf(request), witness), gateway, cursor);
     },
   );
 };
-
-/** Where a page ends that has the entry `seq` in its middle. If the log starts after that, it is the log's first page. */
-async function endOfPage(read: ReadNewest, seq: number, lines: number): Promise<string> {
-  return String(await offsetAfter(read, seq, Math.floor(lines / 2)));
-}
 
 function blameCursor(error: unknown): never {
   const isBadCursor = error instanceof AuditError && error.code === 'BAD_CURSOR';
   throw isBadCursor ? new GatewayError('BAD_REQUEST', error.message) : error;
 }
 
-function removed(agent: AgentRecord | undefined): GatewayError {
-  return new GatewayError('NOT_FOUND', `the audit log of ${agent?.id ?? 'the gateway'} has been removed`);
+function nameOf({ id, copy }: Chain): string {
+  return copy ? `gateway ${id}` : 'the gateway';
+}
+
+function gone(owner: string): never {
+  throw new GatewayError('NOT_FOUND', `the audit log of ${owner} has been removed`);
 }

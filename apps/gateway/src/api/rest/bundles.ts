@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Bundles } from '../../features/bundles/bundles.ts';
 import { findRun, type VisibilityParts } from '../../runs/visibility.ts';
 import { callerOf } from '../http/permission.ts';
-import { type Routes, route } from '../http/route-plugin.ts';
+import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const bundleRoutes: Routes<VisibilityParts & { bundles: Bundles }> = async (app, parts) => {
   const { bundles } = parts;
@@ -21,7 +21,7 @@ export const bundleRoutes: Routes<VisibilityParts & { bundles: Bundles }> = asyn
 
   app.post(
     '/api/audit/exports',
-    route(fleetReader, "Begin a period's bundle", { body: PeriodRequest, response: PeriodExport }),
+    at('leader', route(fleetReader, "Begin a period's bundle", { body: PeriodRequest, response: PeriodExport })),
     (request) => bundles.exportPeriod(callerOf(request), request.body),
   );
 

@@ -5,8 +5,12 @@ import { type AuditRow, parseBoundedJson, searchedText, tryParseJson } from '@my
 import * as z from 'zod';
 import type { IndexFile } from './index-file.ts';
 
-/** The source of the gateway's own lines. A host's is named after the key that it enrolled with. */
+/** The source of this gateway's own lines. Another's is its log's name, and a host's the key that it enrolled with. */
 export const OWN_SOURCE = 'gateway';
+
+function isOfAGateway(source: string): boolean {
+  return source.startsWith(OWN_SOURCE);
+}
 
 /** These say that something was left out of a log. They are filed under their event and log, which no call's id can be. */
 const OMISSIONS = ['refusals.counted', 'log.dropped'];
@@ -64,10 +68,10 @@ function isFit(filing: string, line: string): boolean {
 }
 
 function isStray(source: string, { line }: Line, stored: readonly StoredLine[]): boolean {
-  const sizeOf = (name: string): number =>
-    stored.reduce((sum, each) => sum + (each.source === name ? Buffer.byteLength(each.line) : 0), 0);
-  const own = sizeOf(OWN_SOURCE);
-  return own === 0 || sizeOf(source) + Buffer.byteLength(line) > 2 * own + SPARE_BYTES_PER_CALL;
+  const sizeOf = (isMeant: (name: string) => boolean): number =>
+    stored.reduce((sum, each) => sum + (isMeant(each.source) ? Buffer.byteLength(each.line) : 0), 0);
+  const own = sizeOf(isOfAGateway);
+  return own === 0 || sizeOf((name) => name === source) + Buffer.byteLength(line) > 2 * own + SPARE_BYTES_PER_CALL;
 }
 
 /**
@@ -93,7 +97,7 @@ export class CallIndex {
     return edition;
   }
 
-  /** Hosts' lines from before this time are not kept, since the gateway's own retention has passed it. */
+  /** Retention has passed this time in one gateway's log. Older lines of other logs would seem to lack their other half. */
   get horizon(): string {
     return this.#file.note('horizon', z.string()) ?? '';
   }
@@ -104,7 +108,7 @@ export class CallIndex {
 
   /** Files those lines that are new and pass `isGenuine`. Gives the lowest seq of a line that was not as it should be. */
   file(source: string, lines: readonly Line[], isGenuine: (line: Line) => boolean): number {
-    const horizon = source === OWN_SOURCE ? '' : this.horizon;
+    const horizon = source === (this.#file.note('horizon of', z.string()) ?? OWN_SOURCE) ? '' : this.horizon;
     const byCall = new Map<string, Line[]>();
     for (const line of lines) {
       const callId = filingOf(line.entry);
@@ -133,11 +137,14 @@ export class CallIndex {
     const file = this.#file;
     const some = (where: string, ...values: unknown[]): { id: number; call_id: string }[] =>
       file.all(`select id, call_id from lines where ${where} limit ${DELETED_AT_ONCE}`, ...values);
-    const isOwn = source === OWN_SOURCE;
+    const isOwn = isOfAGateway(source);
     let old = some('source = ? and seq <= ?', source, pruned.through_seq);
     if (isOwn && old.length === 0) old = some('time < ? and +source != ?', pruned.through_time, source);
     file.transaction(() => {
-      if (isOwn && pruned.through_time > this.horizon) file.keepNote('horizon', pruned.through_time);
+      if (isOwn && pruned.through_time > this.horizon) {
+        file.keepNote('horizon', pruned.through_time);
+        file.keepNote('horizon of', source);
+      }
       for (const { id } of old) file.run('delete from lines where id = ?', id);
       for (const callId of new Set(old.map(({ call_id }) => call_id))) {
         file.run('delete from calls where call_id = ?', callId);
@@ -150,7 +157,7 @@ export class CallIndex {
 
   /** Gives the lines that had to be added, or all of them if only the table was wrong. */
   #fileCall(source: string, callId: string, lines: Line[], isGenuine: (line: Line) => boolean): Line[] {
-    const [isCall, isHosts] = [!isOmission(callId), source !== OWN_SOURCE];
+    const [isCall, isHosts] = [!isOmission(callId), !isOfAGateway(source)];
     const stored = isCall
       ? this.#load('call_id = ?', callId)
       : lines.flatMap(({ entry }) => this.#load('source = ? and seq = ?', source, entry.seq));

@@ -17,8 +17,9 @@ const at = (time: string): string => `${shownTime(time)} UTC`;
 
 /** What a search of this period cannot see of one log. No sentence has a number that a scope would withhold. */
 export function gapsOf(verdict: LogVerdict, { since }: Period): AuditGap[] {
-  const { agent_id, state, offline, unread, pruned, restored, verified } = verdict;
-  const log = agent_id === null ? "the gateway's log" : `the log of ${agent_id}`;
+  const { agent_id, gateway_id, state, offline, unread, pruned, restored, verified } = verdict;
+  const owner = agent_id ?? (gateway_id && `gateway ${gateway_id}`);
+  const log = owner ? `the log of ${owner}` : "the gateway's log";
   const gaps: AuditGap[] = [];
   const add = (kind: AuditGap['kind'], message: string): unknown => gaps.push({ kind, agent_id, message });
   if (state === 'failed' || state === 'alarmed') {
@@ -45,16 +46,16 @@ export function gapsOf(verdict: LogVerdict, { since }: Period): AuditGap[] {
 /** What the logs themselves say that they left out. Counts are given only of logs that the caller may read whole. */
 export function omissionsIn(index: CallIndex, logs: readonly LogVerdict[], { since, until }: Period): AuditGap[] {
   const countedUntil = until && new Date(Date.parse(until) + COUNTING_MS).toISOString();
-  return logs.flatMap(({ log, agent_id, withheld }): AuditGap[] => {
+  return logs.flatMap(({ log, agent_id, gateway_id, withheld }): AuditGap[] => {
     const sum = (event: string, end: string): number =>
       index.omissions(event, log, since ?? '', end).reduce((total, { count }) => total + Count.parse(count), 0);
     const uncounted = withheld || agent_id !== null ? 0 : sum('refusals.counted', countedUntil ?? END_OF_TIME);
     // The count of lost entries is written once the disk takes it, however much later that is.
     const lost = sum('log.dropped', END_OF_TIME);
-    const owner = agent_id ?? 'The gateway';
+    const owner = agent_id ?? (gateway_id ? `Gateway ${gateway_id}` : 'The gateway');
     const gaps: AuditGap[] = [];
     if (uncounted > 0) {
-      const message = `The gateway only counted at least ${counted(uncounted, 'refusal')} of callers without a valid token.`;
+      const message = `${owner} only counted at least ${counted(uncounted, 'refusal')} of callers without a valid token.`;
       gaps.push({ kind: 'counted', agent_id, message });
     }
     if (lost > 0) {

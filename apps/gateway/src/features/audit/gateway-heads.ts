@@ -1,19 +1,19 @@
-import type { AuditLog } from '@myrmex/audit/node';
 import * as z from 'zod';
 import type { Host } from '../../hosts/host.ts';
+import type { Chains } from './chains.ts';
 import type { IndexFile } from './index-file.ts';
-import { type KeptHead, keptHead, lastHeadKeptBy } from './log-source.ts';
+import { type KeptHead, keptHead, lastHeadsKeptBy } from './log-source.ts';
 import type { Pace } from './pace.ts';
 
 const Stored = z.array(z.object({ line: z.string(), by: z.string() }));
 
 interface Parts {
-  log: AuditLog;
+  chains: Chains;
   indexFile: IndexFile;
   pace: Pace;
 }
 
-/** What the hosts have witnessed of the gateway's log. */
+/** What the hosts have witnessed of the gateways' logs. */
 export class GatewayHeads {
   readonly #parts: Parts;
   #latest: KeptHead[] | undefined;
@@ -23,7 +23,11 @@ export class GatewayHeads {
   }
 
   /** The highest head, and then the one that was signed last. They differ after a restore or a cut. */
-  get latest(): KeptHead[] {
+  latestOf(log: string): KeptHead[] {
+    return this.#kept.filter(({ head }) => head.log === log);
+  }
+
+  get #kept(): KeptHead[] {
     try {
       this.#latest ??= this.#parts.indexFile.note('witnessed', Stored)?.flatMap(({ line, by }) => keptHead(line, by));
     } catch {
@@ -39,14 +43,17 @@ export class GatewayHeads {
     try {
       const from = indexFile.note(name, z.string());
       // The host's file of heads may have been replaced by a shorter one.
-      const { kept, cursor } = await lastHeadKeptBy(connection, this.#parts, from).catch(() =>
-        lastHeadKeptBy(connection, this.#parts, undefined),
+      const { kept, cursor } = await lastHeadsKeptBy(connection, this.#parts, from).catch(() =>
+        lastHeadsKeptBy(connection, this.#parts, undefined),
       );
       if (cursor === from) return;
-      const all = [...this.latest, ...kept];
-      const highest = all.toSorted((a, b) => b.head.seq - a.head.seq).slice(0, 1);
-      const newest = all.toSorted((a, b) => b.head.time.localeCompare(a.head.time)).slice(0, 1);
-      this.#latest = [...new Set([...highest, ...newest])];
+      const all = [...this.#kept, ...kept];
+      this.#latest = [...new Set(all.map(({ head }) => head.log))].flatMap((log) => {
+        const own = all.filter(({ head }) => head.log === log);
+        const highest = own.toSorted((a, b) => b.head.seq - a.head.seq).slice(0, 1);
+        const newest = own.toSorted((a, b) => b.head.time.localeCompare(a.head.time)).slice(0, 1);
+        return [...new Set([...highest, ...newest])];
+      });
       indexFile.transaction(() => {
         indexFile.keepNote('witnessed', Stored.parse(this.#latest));
         indexFile.keepNote(name, cursor);

@@ -1,14 +1,22 @@
 import type { Alarm } from '@myrmex/protocol';
 import { sql } from 'kysely';
-import { type Alarms, GATEWAY_ITSELF, TAMPERING_MS } from '../../hosts/alarms.ts';
+import { type Alarms, GATEWAY_ITSELF, subjectInChain, TAMPERING_MS } from '../../hosts/alarms.ts';
 import type { AgentRecord } from '../../store/agents.ts';
 import type { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
+import type { Chain } from './chains.ts';
 import { END_OF_TIME } from './find-calls.ts';
 import type { Report } from './log-check.ts';
 
 /** Marks the subject of an alarm that a check raised. */
 const OF_A_CHECK = ':check:';
+
+/** Whose log is meant: a host's, or a gateway's. */
+export type Owner = AgentRecord | Chain;
+
+export function isChain(owner: object): owner is Chain {
+  return 'reader' in owner;
+}
 
 type StoredAlarm = Alarm & { subject: string };
 
@@ -19,7 +27,7 @@ interface Parts {
   now: () => Date;
 }
 
-/** Keeps the verdicts and the tampering alarms in step. Where `agent` is undefined, the gateway's own log is meant. */
+/** Keeps the verdicts and the tampering alarms in step. */
 export class LogAlarms {
   readonly #parts: Parts;
   #ofHosts = new Map<string, StoredAlarm>();
@@ -33,10 +41,11 @@ export class LogAlarms {
 
   async refresh(): Promise<void> {
     const { db } = this.#parts;
+    const chain = sql`case when subject like 'gateway/%' then subject else '' end`;
     const ranked = db
       .selectFrom('alarms')
       .select(['time', 'agent_id', 'kind', 'subject', 'message'])
-      .select(sql<number>`row_number() over (partition by agent_id, kind order by time desc)`.as('place'))
+      .select(sql<number>`row_number() over (partition by agent_id, kind, ${chain} order by time desc)`.as('place'))
       .where('kind', 'in', ['agent_log_tampered', 'gateway_log_tampered']);
     const query = db.selectFrom(ranked.as('ranked')).selectAll().where('place', '=', 1).orderBy('time', 'desc');
     const newest = await query.execute();
@@ -58,26 +67,28 @@ export class LogAlarms {
    * gateway's log stands on, because the gateway does not have all of the host's heads to judge by. It is only that
    * host's word, so it ends when the host is revoked.
    */
-  standing(agent: AgentRecord | undefined): Alarm | undefined {
+  standing(owner: Owner): Alarm | undefined {
     const since = new Date(this.#parts.now().getTime() - TAMPERING_MS).toISOString();
-    const alarm = this.#against(agent).find((each) => each.time > since || this.#ofWitnesses.has(each));
+    const alarm = this.#against(owner).find((each) => each.time > since || this.#ofWitnesses.has(each));
     return alarm && { time: alarm.time, agent_id: alarm.agent_id, kind: alarm.kind, message: alarm.message };
   }
 
   /** Changes with each alarm that something other than a check raises against the log. */
-  latestSign(agent: AgentRecord | undefined): string | undefined {
-    return this.#against(agent).find(({ subject }) => !subject.includes(OF_A_CHECK))?.subject;
+  latestSign(owner: Owner): string | undefined {
+    return this.#against(owner).find(({ subject }) => !subject.includes(OF_A_CHECK))?.subject;
   }
 
-  reporterFor(agent: AgentRecord | undefined): Report {
+  reporterFor(owner: Owner): Report {
     return async ({ seq, reason, found_at }, checkedBefore) => {
       const { alarms, calls } = this.#parts;
       await this.refresh();
       // A witness or the host's own watch was quicker, and one act raises one alarm.
-      const standing = this.standing(agent);
+      const standing = this.standing(owner);
       if (standing && standing.time >= (checkedBefore ?? '')) return;
-      const message = `the audit log of ${agent ? `"${agent.id}"` : 'the gateway'} fails at entry ${seq}: ${reason}`;
-      const subject = `${agent?.first_key ?? ''}${OF_A_CHECK}${seq}:${found_at}`;
+      const [agent, copy] = isChain(owner) ? [undefined, owner.copy && owner] : [owner, undefined];
+      const whose = agent ? `"${agent.id}"` : copy ? `gateway ${copy.id}` : 'the gateway';
+      const message = `the audit log of ${whose} fails at entry ${seq}: ${reason}`;
+      const subject = `${copy ? subjectInChain(copy.log, '') : (agent?.first_key ?? '')}${OF_A_CHECK}${seq}:${found_at}`;
       const kind = agent ? 'agent_log_tampered' : 'gateway_log_tampered';
       await alarms.raise(agent?.id ?? GATEWAY_ITSELF, kind, subject, message);
       // "It is not in my log" no longer shows that a call did not run.
@@ -87,9 +98,14 @@ export class LogAlarms {
   }
 
   /** Newest first. A host that was enrolled again does not answer for the log of the one before. */
-  #against(agent: AgentRecord | undefined): StoredAlarm[] {
-    if (!agent) return this.#ofGateway;
-    const alarm = this.#ofHosts.get(agent.id);
-    return alarm?.subject.startsWith(agent.first_key) ? [alarm] : [];
+  #against(owner: Owner): StoredAlarm[] {
+    if (isChain(owner)) return this.#ofGateway.filter(({ subject }) => isAbout(owner, subject));
+    const alarm = this.#ofHosts.get(owner.id);
+    return alarm?.subject.startsWith(owner.first_key) ? [alarm] : [];
   }
+}
+
+/** An alarm that names no chain was raised while the first gateway was alone. */
+function isAbout({ log, copy }: Chain, subject: string): boolean {
+  return subject.startsWith('gateway/') ? subject.startsWith(subjectInChain(log, '')) : !copy?.hasJoined;
 }

@@ -197,8 +197,7 @@ export class LogCheck {
     if (!reading || reading.problem) {
       // Retention has moved every offset, or someone else has.
       this.owe('yes');
-      const [first, offset] = [await source.page(undefined), await offsetAfter(source.newest, position.seq)];
-      reading = await readFrom(moveCursor(first?.next ?? '0', () => offset));
+      reading = await readFrom(await cursorAfter(source, position.seq));
     }
     if (reading.announcesPruning) this.owe('yes');
     if (reading.problem) {
@@ -256,7 +255,9 @@ export class LogCheck {
     } catch (error) {
       const { pace, logger } = this.#parts;
       if (source.own && !this.isStuck && !pace.signal.aborted) {
-        logger.warn(`cannot check the audit log now, and will try again: ${messageOf(error)}`);
+        logger.warn(
+          `cannot check the audit log${source.copy ? ` ${source.name}` : ''} now, and will try again: ${messageOf(error)}`,
+        );
       }
       this.owe('yes');
       this.#retryAtMs = performance.now() + Math.min(RETRY_MS * 2 ** this.#failures++, LONGEST_RETRY_MS);
@@ -271,4 +272,10 @@ export class LogCheck {
       return undefined;
     }
   }
+}
+
+async function cursorAfter(source: LogSource, seq: number): Promise<string> {
+  if (source.copy) return source.copy.cursorAfter(seq);
+  const [first, offset] = [await source.page(undefined), await offsetAfter(source.newest, seq)];
+  return moveCursor(first?.next ?? '0', () => offset);
 }

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Link } from '@myrmex/audit';
 import { type AuditLog, LogWatch } from '@myrmex/audit/node';
 import { type LogVerdict, messageOf } from '@myrmex/protocol';
 import pLimit from 'p-limit';
@@ -11,11 +12,12 @@ import type { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
 import type { HeadStore } from '../../store/heads.ts';
 import { type CallIndex, OWN_SOURCE } from './call-index.ts';
+import type { Chain, Chains } from './chains.ts';
 import { GatewayHeads } from './gateway-heads.ts';
 import type { IndexFile } from './index-file.ts';
-import { LogAlarms } from './log-alarms.ts';
+import { isChain, LogAlarms, type Owner } from './log-alarms.ts';
 import { LogCheck } from './log-check.ts';
-import { hostSource, type LogSource, ownSource } from './log-source.ts';
+import { chainSource, hostSource, type KeptHead, keptHead, type LogSource } from './log-source.ts';
 import { Lane, Pace, within } from './pace.ts';
 import { verdictOf } from './verdict.ts';
 
@@ -35,6 +37,8 @@ const CHECK_AGAIN_MS = 10_000;
 interface Parts {
   db: Database;
   log: AuditLog;
+  chains: Chains;
+  peers: { sync(): Promise<void> };
   fleet: Fleet;
   heads: HeadStore;
   calls: CallStore;
@@ -46,26 +50,32 @@ interface Parts {
 }
 
 /** The entry up to which a log must have been read to answer one question. A busy log always has newer ones. */
-export type NeededSeq = (agent: AgentRecord | undefined) => number;
+export type NeededSeq = (owner: Owner) => number;
+
+/** A log that can be read now. */
+type InReach = Host | Chain;
 
 interface Followed {
   check: LogCheck;
   /** What the last check of the whole log was owed for. */
   connection?: WeakRef<Host>;
   sign?: string | undefined;
+  /** What a copy of a gateway's log was judged by. */
+  shape?: string;
   quietUntilMs: number;
   /** A search has waited in vain for the check that is under way, so the next need not. */
   isLong?: boolean;
 }
 
-/** Checks every log in the background, and sooner for one who asks. Where `agent` is undefined, the gateway's is meant. */
+/** Checks every log in the background, and sooner for one who asks. */
 export class LogChecks {
   readonly #parts: Parts;
   readonly #pace = new Pace();
   readonly #alarms: LogAlarms;
   readonly #gatewayHeads: GatewayHeads;
   readonly #followed = new Map<string, Followed>();
-  readonly #watch: LogWatch;
+  /** Only where the log is read from its files. */
+  readonly #watch: LogWatch | undefined;
   readonly #looking = new Lane();
   #loops: Promise<void>[] = [];
 
@@ -73,11 +83,12 @@ export class LogChecks {
     this.#parts = parts;
     this.#alarms = new LogAlarms(parts);
     this.#gatewayHeads = new GatewayHeads({ ...parts, pace: this.#pace });
-    this.#watch = new LogWatch(parts.log, () => this.#follow(undefined).check.owe('urgently'));
+    const [files] = parts.chains.all;
+    this.#watch = files && new LogWatch(parts.log, () => this.#follow(files).check.owe('urgently'));
   }
 
   start(): void {
-    this.#loops = [this.#loop(() => this.#tendOwn()), this.#loop(() => this.#tendHosts())];
+    this.#loops = [this.#loop(() => this.#tendChains()), this.#loop(() => this.#tendHosts())];
   }
 
   async stop(): Promise<void> {
@@ -87,59 +98,78 @@ export class LogChecks {
     await within(TICK_MS, Promise.all([...this.#loops, ...checks]));
   }
 
-  /** Reads what is new in the gateway's log and in those of these hosts, for a few seconds at most. */
+  /** Reads what is new in the gateways' logs and in those of these hosts, for a few seconds at most. */
   async catchUp(agentIds: readonly string[]): Promise<NeededSeq> {
-    const { log, fleet } = this.#parts;
-    const [ownEnd, ends] = [log.seq, new Map(agentIds.map((id) => [id, fleet.get(id)?.latestSeq]))];
+    const { chains, peers, fleet } = this.#parts;
+    const [listed] = await Promise.all([chains.catchUp(), peers.sync()]);
+    const ends = new Map(agentIds.map((id) => [id, fleet.get(id)?.latestSeq]));
     await this.#alarms.refresh();
     const behind = await this.#worthWaitingFor(agentIds);
     await within(TICK_MS, this.#look());
     const [endMs, waitedFor] = [performance.now() + CATCH_UP_MS, new Set<Followed>()];
-    const readUp = async (connection: Host | undefined): Promise<void> => {
+    const readUp = async (log: InReach): Promise<void> => {
       if (performance.now() > endMs) return;
-      const [followed, source] = [this.#notice(connection), this.#sourceOf(connection)];
+      const [followed, source] = [this.#notice(log), this.#sourceOf(log)];
       const { check } = followed;
       if (check.isBehind(source.latestSeq())) await check.readNewEntries(source);
       waitedFor.add(followed);
       if (!check.position || (check.isChecking && !followed.isLong)) await check.checkWhole(source);
       waitedFor.delete(followed);
-      if (connection) await this.#gatewayHeads.learnFrom(connection, check.id);
+      if (!isChain(log)) await this.#gatewayHeads.learnFrom(log, check.id);
     };
     const all = async (): Promise<void> => {
-      await Promise.all([readUp(undefined), pLimit(2 * HOSTS_AT_ONCE).map(behind, readUp)]);
+      await Promise.all([...this.#chains.map(readUp), pLimit(2 * HOSTS_AT_ONCE).map(behind, readUp)]);
     };
     await this.#pace.hurry(async () => {
       await within(CATCH_UP_MS, all());
       for (const followed of waitedFor) followed.isLong = true;
-      // Last, so that it has the other half of each call that was read on a host, and the heads that they kept.
-      const { check } = this.#follow(undefined);
-      const isOwed = behind.length > 0 || check.isBehind(log.seq);
-      if (isOwed) await within(TICK_MS, check.readNewEntries(this.#sourceOf(undefined)));
+      // Last, so that they have the other half of each call that was read on a host, and the heads that they kept.
+      const readings = this.#chains.map(async (chain) => {
+        const { check } = this.#follow(chain);
+        if (behind.length > 0 || check.isBehind(chain.latestSeq)) await check.readNewEntries(this.#sourceOf(chain));
+      });
+      await within(TICK_MS, Promise.all(readings));
     });
-    return (agent) => (agent ? ends.get(agent.id) || Number.POSITIVE_INFINITY : ownEnd);
+    return (owner) =>
+      (isChain(owner) ? listed.find(({ id }) => id === owner.id)?.latestSeq : ends.get(owner.id)) ||
+      Number.POSITIVE_INFINITY;
   }
 
   /** Checks one whole log, and waits for that for a few seconds at most. */
-  async checkAgain(agent: AgentRecord | undefined): Promise<void> {
-    const connection = agent && this.#parts.fleet.require(agent);
+  async checkAgain(owner: Owner): Promise<void> {
+    const log = isChain(owner) ? owner : this.#parts.fleet.require(owner);
     await this.#alarms.refresh();
-    const { check } = this.#notice(connection);
+    if (isChain(log) && this.#isAwaited(log)) return;
+    const { check } = this.#notice(log);
     check.owe('yes');
-    await this.#pace.hurry(() => within(CHECK_AGAIN_MS, check.checkWhole(this.#sourceOf(connection))));
+    await this.#pace.hurry(() => within(CHECK_AGAIN_MS, check.checkWhole(this.#sourceOf(log))));
   }
 
-  verdict(agent: AgentRecord | undefined, neededSeq = Number.POSITIVE_INFINITY): LogVerdict {
-    const { log, fleet } = this.#parts;
-    const connection = agent && fleet.of(agent);
-    const { check } = connection || !agent ? this.#notice(connection) : this.#follow(agent);
-    const endSeq = agent ? connection?.latestSeq : log.seq;
-    const latestSeq = endSeq && Math.min(endSeq, neededSeq);
-    return verdictOf({ log: log.name, agent, check, latestSeq, alarm: this.#alarms.standing(agent) });
+  verdict(owner: Owner, neededSeq = Number.POSITIVE_INFINITY): LogVerdict {
+    const { chains, fleet } = this.#parts;
+    const log = isChain(owner) ? chains.current(owner) : fleet.of(owner);
+    const { check } = log ? this.#notice(log) : this.#follow(owner);
+    const latestSeq =
+      log && isChain(log) && this.#isAwaited(log) ? undefined : log && Math.min(log.latestSeq, neededSeq);
+    return verdictOf({
+      owner,
+      isOfSeveral: chains.all.length > 1,
+      check,
+      latestSeq,
+      alarm: this.#alarms.standing(owner),
+    });
   }
 
-  /** False until the index has been held against the gateway's whole log, since it may have been changed meanwhile. */
+  /** The furthest line that a gateway's log is known to have had since it was last restored, whatever it holds now. */
+  furthestSeen(chain: Chain): Link | undefined {
+    const { ownHead, restored } = this.#follow(chain).check.known;
+    const heads = [...this.#gatewayHeads.latestOf(chain.log), ...keptHead(ownHead, 'gateway')].map(({ head }) => head);
+    return heads.filter(({ time }) => time >= (restored?.time ?? '')).sort((a, b) => b.seq - a.seq)[0];
+  }
+
+  /** False until the index has been held against the gateways' whole logs, since it may have been changed meanwhile. */
   get isIndexChecked(): boolean {
-    return this.#follow(undefined).check.hasCheckedWhole;
+    return this.#chains.every((chain) => this.#follow(chain).check.hasCheckedWhole);
   }
 
   isCutShort(agent: AgentRecord): boolean {
@@ -154,10 +184,19 @@ export class LogChecks {
     }
   }
 
-  async #tendOwn(): Promise<void> {
-    await this.#alarms.refresh();
+  get #chains(): Chain[] {
+    return this.#parts.chains.all.filter((chain) => !this.#isAwaited(chain));
+  }
+
+  /** A gateway that has joined has no log until it starts. Once anyone has seen a line of it, that is no excuse. */
+  #isAwaited(chain: Chain): boolean {
+    return chain.copy?.isAwaited === true && this.furthestSeen(chain) === undefined;
+  }
+
+  async #tendChains(): Promise<void> {
+    await Promise.all([this.#alarms.refresh(), this.#parts.chains.list()]);
     await this.#look();
-    void this.#tend(undefined);
+    for (const chain of this.#chains) void this.#tend(chain);
   }
 
   async #tendHosts(): Promise<void> {
@@ -182,18 +221,17 @@ export class LogChecks {
   }
 
   /** Starts what is due for one log, if anything is. */
-  #tend(connection: Host | undefined): Promise<unknown> | undefined {
-    const followed = this.#notice(connection);
+  #tend(log: InReach): Promise<unknown> | undefined {
+    const followed = this.#notice(log);
     const { check } = followed;
     const isQuiet = performance.now() < followed.quietUntilMs;
-    const isWhole = !(connection && isQuiet) && check.isWholeDue();
-    const latestSeq = connection ? connection.latestSeq : this.#parts.log.seq;
-    if (!isWhole && (isQuiet || !check.areNewEntriesDue(latestSeq))) return undefined;
+    const isWhole = (isChain(log) || !isQuiet) && check.isWholeDue();
+    if (!isWhole && (isQuiet || !check.areNewEntriesDue(log.latestSeq))) return undefined;
     followed.quietUntilMs = performance.now() + SETTLE_MS;
     if (isWhole) check.owe('yes');
-    const source = this.#sourceOf(connection);
+    const source = this.#sourceOf(log);
     const reading = isWhole ? check.checkWhole(source) : check.readNewEntries(source);
-    return reading.then(() => connection && this.#gatewayHeads.learnFrom(connection, check.id));
+    return isChain(log) ? reading : reading.then(() => this.#gatewayHeads.learnFrom(log, check.id));
   }
 
   async #worthWaitingFor(agentIds: readonly string[]): Promise<Host[]> {
@@ -211,46 +249,66 @@ export class LogChecks {
   }
 
   /** A whole check is owed for each new connection, since a stopped agent watches nothing, and for each new alarm. */
-  #notice(connection: Host | undefined): Followed {
-    const followed = this.#follow(connection?.agent);
+  #notice(log: InReach): Followed {
+    const owner = isChain(log) ? log : log.agent;
+    const followed = this.#follow(owner);
     if (!followed.check.isChecking) followed.isLong = false;
-    if (connection && followed.connection?.deref() !== connection) {
-      followed.connection = new WeakRef(connection);
+    if (isChain(log)) this.#noticeCopy(log, followed);
+    else if (followed.connection?.deref() !== log) {
+      followed.connection = new WeakRef(log);
       followed.quietUntilMs = performance.now() + SETTLE_MS;
       followed.check.reconnected();
     }
-    const sign = this.#alarms.latestSign(connection?.agent);
+    const sign = this.#alarms.latestSign(owner);
     if (sign !== followed.sign) followed.check.owe('yes');
     followed.sign = sign;
     return followed;
   }
 
-  #follow(agent: AgentRecord | undefined): Followed {
-    const id = agent?.first_key.slice(0, 32) ?? OWN_SOURCE;
+  /** Nothing watches a copy, so one is owed also when its end goes back, or what it is judged by changes. */
+  #noticeCopy(chain: Chain, followed: Followed): void {
+    const { copy, keys, head, latestSeq } = this.#parts.chains.current(chain);
+    if (!copy) return;
+    const isShort = latestSeq < (this.furthestSeen(chain)?.seq ?? 0) && !copy.isLive;
+    const shape = JSON.stringify([keys.length, !head, isShort, copy.removal?.last_seq, copy.prunings]);
+    if (shape !== followed.shape) followed.check.owe('yes');
+    followed.shape = shape;
+  }
+
+  #follow(owner: Owner): Followed {
+    const id = isChain(owner) ? (owner.isOwn ? OWN_SOURCE : owner.log) : owner.first_key.slice(0, 32);
     let followed = this.#followed.get(id);
     if (!followed) {
-      const leastPeriodMs = (): number => Math.max(PERIOD_MS, agent ? this.#parts.fleet.size * PERIOD_MS_PER_HOST : 0);
+      const leastPeriodMs = (): number =>
+        Math.max(PERIOD_MS, isChain(owner) ? 0 : this.#parts.fleet.size * PERIOD_MS_PER_HOST);
       const { indexFile, callIndex, logger, now } = this.#parts;
       const parts = { indexFile, callIndex, logger, now, pace: this.#pace, leastPeriodMs };
-      followed = { check: new LogCheck(id, parts, this.#alarms.reporterFor(agent)), quietUntilMs: 0 };
+      followed = { check: new LogCheck(id, parts, this.#alarms.reporterFor(owner)), quietUntilMs: 0 };
       this.#followed.set(id, followed);
     }
     return followed;
   }
 
-  #sourceOf(connection: Host | undefined): LogSource {
-    const { log, heads } = this.#parts;
-    if (!connection) return ownSource(log, () => this.#gatewayHeads.latest);
-    const readOwnLog = async (): Promise<void> => {
-      const [{ check }, source] = [this.#follow(undefined), this.#sourceOf(undefined)];
+  #sourceOf(log: InReach): LogSource {
+    const { chains, heads } = this.#parts;
+    if (isChain(log)) {
+      const witnessed = (): KeptHead[] => this.#gatewayHeads.latestOf(log.log);
+      return chainSource(() => chains.current(log), { witnessed, learn: (entry, line) => chains.learn(entry, line) });
+    }
+    const readChain = async (chain: Chain): Promise<void> => {
+      const [{ check }, source] = [this.#follow(chain), this.#sourceOf(chain)];
       if (!check.position) await check.checkWhole(source);
-      if (check.isBehind(log.seq)) await check.readNewEntries(source);
+      if (check.isBehind(source.latestSeq())) await check.readNewEntries(source);
     };
-    return hostSource(connection, { heads, pace: this.#pace, readOwnLog });
+    const readOwnLog = async (): Promise<void> => {
+      await chains.list();
+      await Promise.all(this.#chains.map(readChain));
+    };
+    return hostSource(log, { heads, pace: this.#pace, readOwnLog });
   }
 
   /** What the watch cannot read, the next check cannot either, and that one says so. */
   #look(): Promise<void> {
-    return this.#looking.run(() => this.#watch.look().catch(() => {}));
+    return this.#looking.run(async () => this.#watch?.look().catch(() => {}));
   }
 }

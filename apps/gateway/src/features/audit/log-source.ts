@@ -1,9 +1,19 @@
-import { type Head, openHead, type PublicKey, peekHead } from '@myrmex/audit';
-import { type AuditLog, nodeCrypto, type Page, type ReadNewest, readNewest, readPage } from '@myrmex/audit/node';
+import {
+  type Entry,
+  type Head,
+  type Link,
+  type LogPruning,
+  openHead,
+  type PublicKey,
+  peekHead,
+  whyEndIsWrong,
+} from '@myrmex/audit';
+import { nodeCrypto, type Page, type ReadNewest } from '@myrmex/audit/node';
 import { HeadPage, LogLines, LogPage, type Question } from '@myrmex/protocol';
 import type * as z from 'zod';
 import type { Host } from '../../hosts/host.ts';
 import type { HeadStore } from '../../store/heads.ts';
+import type { Chain } from './chains.ts';
 import { type Pace, within } from './pace.ts';
 
 const PAGE_BYTES = 256 * 1024;
@@ -20,7 +30,7 @@ export interface KeptHead {
   by: string;
 }
 
-/** A log that can be read now: the gateway's own, or that of a connected host. */
+/** A log that can be read now: a gateway's, or that of a connected host. */
 export interface LogSource {
   name: string;
   /** Oldest first. */
@@ -34,8 +44,16 @@ export interface LogSource {
   witnessed(): Promise<KeptHead[]>;
   /** A host's log: all of its kept heads, in pages. */
   headsAfter?(seq: number): Promise<HeadPage>;
-  /** The gateway's log: its writer knows the true end, and any line is at hand. */
-  own?: Pick<AuditLog, 'head' | 'hashAt'>;
+  /** A gateway's log: its true end is known, and any line is at hand. */
+  own?: { head(): string | undefined; hashAt(seq: number): Promise<string | undefined> };
+  /** A gateway's log, as it is copied to the database. */
+  copy?: {
+    prunings(): LogPruning[];
+    cursorAfter(seq: number): string;
+    /** What is wrong with a copy that ends at `last`, though its lines are sound. */
+    flaw(last: Link | undefined): string | undefined;
+    learn(entry: Entry, line: () => string): void;
+  };
 }
 
 export function keptHead(line: string | undefined, by: string): KeptHead[] {
@@ -43,24 +61,45 @@ export function keptHead(line: string | undefined, by: string): KeptHead[] {
   return line && head ? [{ line, head, by }] : [];
 }
 
-export function ownSource(log: AuditLog, witnessed: () => KeptHead[]): LogSource {
-  const unlessGone = (error: { code?: unknown }): null | Promise<never> =>
-    error.code === 'LOG_MISSING' ? null : Promise.reject(error);
+interface ChainParts {
+  witnessed(): KeptHead[];
+  learn(entry: Entry, line: () => string): void;
+}
+
+/** `current` gives the chain as it is known at each moment, since a reading may wait long for its turn. */
+export function chainSource(current: () => Chain, { witnessed, learn }: ChainParts): LogSource {
+  const { log, reader, copy } = current();
   return {
-    name: log.name,
-    keys: log.keys,
-    latestSeq: () => log.seq,
-    page: (cursor) => readPage(log.path, cursor, PAGE_BYTES).catch(unlessGone),
-    newest: (search) => readNewest(log.path, search),
+    name: log,
+    get keys() {
+      return current().keys;
+    },
+    latestSeq: () => current().latestSeq,
+    page: (cursor) => reader.page(cursor, PAGE_BYTES),
+    newest: reader.newest,
     witnessed: async () => witnessed(),
-    own: log,
+    own: { head: () => current().head, hashAt: (seq) => reader.hashAt(seq) },
+    ...(copy && {
+      copy: {
+        prunings: () => current().copy?.prunings ?? [],
+        cursorAfter: (seq) => reader.cursorAfter?.(seq) ?? '',
+        flaw: (last) => flawOf(current(), last),
+        learn,
+      },
+    }),
   };
+}
+
+function flawOf({ log, keys, head, copy }: Chain, last: Link | undefined): string | undefined {
+  if (keys.length === 0) return "no signed line leads from this gateway's key to a key of this log";
+  // The verifier has held the lines against the head as it was when the reading began.
+  return whyEndIsWrong({ log, keys, head: head ? undefined : null, removal: copy?.removal }, last, nodeCrypto);
 }
 
 interface HostParts {
   heads: HeadStore;
   pace: Pace;
-  /** Reads the gateway's own newest entries, without which a host's would seem to be of calls that it made up. */
+  /** Reads the gateways' newest entries, without which a host's would seem to be of calls that it made up. */
   readOwnLog(): Promise<void>;
 }
 
@@ -81,20 +120,26 @@ export function hostSource(connection: Host, { heads, pace, readOwnLog }: HostPa
   };
 }
 
-/** The last head of the gateway's log that a host has kept since `cursor`. A host cannot make one up. */
-export async function lastHeadKeptBy(
+/** The last head of each gateway's log that a host has kept since `cursor`. A host cannot make one up. */
+export async function lastHeadsKeptBy(
   connection: Host,
-  { log, pace }: { log: AuditLog; pace: Pace },
+  { chains, pace }: { chains: { all: readonly Chain[] }; pace: Pace },
   cursor: string | undefined,
 ): Promise<{ kept: KeptHead[]; cursor: string | undefined }> {
-  let [last, next] = ['', cursor];
+  const lastOf = new Map<Chain, string>();
+  const [all, marks] = [chains.all, chains.all.map(({ log }) => `"log":${JSON.stringify(log)},`)];
+  let next = cursor;
   for (let pages = 0; pages < HEAD_PAGES_AT_ONCE; pages++) {
     const page = await ask(connection, pace, { method: 'read_heads', cursor: next }, HeadPage);
-    [last, next] = [page.heads.at(-1) ?? last, page.next];
+    for (const [at, chain] of all.entries()) {
+      const last = page.heads.findLast((line) => line.includes(marks[at] ?? ''));
+      if (last) lastOf.set(chain, last);
+    }
+    next = page.next;
     if (page.end) break;
   }
-  const isGenuine = openHead(last, log.keys, nodeCrypto)?.log === log.name;
-  return { kept: isGenuine ? keptHead(last, connection.agent.id) : [], cursor: next };
+  const genuine = [...lastOf].filter(([{ log, keys }, line]) => openHead(line, keys, nodeCrypto)?.log === log);
+  return { kept: genuine.flatMap(([, line]) => keptHead(line, connection.agent.id)), cursor: next };
 }
 
 async function ask<T>(connection: Host, pace: Pace, question: Question, schema: z.ZodType<T>): Promise<T> {

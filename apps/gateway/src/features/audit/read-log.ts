@@ -64,7 +64,7 @@ export async function readLog(source: LogSource, pace: Pace, options: ReadOption
     heads: heads.map(({ line }) => line),
     // The verdict names every restore, so nothing is hidden by this. No host's log is ever restored.
     acceptedRestores: source.own ? 'any' : [],
-    ...{ after, proven, crypto: nodeCrypto },
+    ...{ after, proven, prunings: source.copy?.prunings(), crypto: nodeCrypto },
     onEntry: (entry, bytes, hash) => seen.add(entry, bytes, hash),
   });
   const isGenuine = ({ entry, line }: Line): boolean =>
@@ -110,15 +110,20 @@ export async function readLog(source: LogSource, pace: Pace, options: ReadOption
     isDone = page.end || (seen.last?.seq ?? 0) >= endSeq || barrenBytes > BARREN_BYTES;
   }
 
-  const { outcome, pruned, restores, log } = await step(() => verifier.finish());
+  const { outcome, pruned, restores, log, last } = await step(() => verifier.finish());
   const misnamed = log !== undefined && log !== source.name;
+  const lastSeq = (last ?? after)?.seq ?? 0;
+  const flaw = source.copy?.flaw(last ?? after);
   const problem =
-    verifier.firstBad ??
-    (misnamed ? { seq: (after?.seq ?? 0) + 1, reason: `the entry is not of the log ${source.name}` } : undefined);
+    (source.keys.length > 0 ? verifier.firstBad : undefined) ??
+    (misnamed ? { seq: (after?.seq ?? 0) + 1, reason: `the entry is not of the log ${source.name}` } : undefined) ??
+    (flaw ? { seq: source.keys.length > 0 ? lastSeq + 1 : 1, reason: flaw } : undefined);
   const untakenBytes = unfinishedBytes + seen.bytesPastEnd;
+  const cursorAfter = (seq: number): string =>
+    source.copy?.cursorAfter(seq) ?? moveCursor(cursor ?? '0', (offset) => offset - untakenBytes);
   return {
     ...{ outcome: problem ? 'failed' : outcome, problem, pruned, restores, ownHead, workMs },
-    position: seen.last && { ...seen.last, cursor: moveCursor(cursor ?? '0', (offset) => offset - untakenBytes) },
+    position: seen.last && { ...seen.last, cursor: cursorAfter(seen.last.seq) },
     witnessed: await seen.highestHeld(),
     announcesPruning: seen.announcesPruning,
   };
@@ -162,6 +167,7 @@ class OwnEntries {
     }
     this.#reach({ seq: entry.seq, hash, key: keyAfter(entry) });
     this.announcesPruning ||= entry.event === PRUNED_EVENT;
+    this.#source.copy?.learn(entry, () => Buffer.from(bytes).toString());
     if (entry.v === 1 && filingOf(entry)) this.#lines.push({ entry, hash, line: Buffer.from(bytes).toString() });
   }
 

@@ -7,6 +7,7 @@ import {
   type AuditSelection,
   counted,
   LOG_STATES,
+  type LogQuery,
   type LogVerdict,
   type LogVerdicts,
   type Principal,
@@ -17,6 +18,7 @@ import { coversFleet, findInScope, mayUseTool } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentRecord, AgentStore } from '../../store/agents.ts';
 import type { CallIndex, Found } from './call-index.ts';
+import type { Chains } from './chains.ts';
 import { findCalls, type Place, type Wanted } from './find-calls.ts';
 import { gapsOf, omissionsIn, type Period } from './gaps.ts';
 import type { IndexFile } from './index-file.ts';
@@ -38,6 +40,7 @@ export type Coverage = Omit<AuditSearchPage, 'rows' | 'next'>;
 
 interface Parts {
   agents: AgentStore;
+  chains: Chains;
   logChecks: LogChecks;
   indexFile: IndexFile;
   callIndex: CallIndex;
@@ -52,7 +55,7 @@ interface Host {
 }
 
 interface Survey extends LogVerdicts {
-  own: LogVerdict;
+  gateways: LogVerdict[];
   /** All of them, the worst first. */
   hosts: Host[];
 }
@@ -108,11 +111,12 @@ export class AuditSearch {
     return { logs, log_counts };
   }
 
-  async checkAgain(caller: Principal, agentId: string | undefined): Promise<LogVerdict> {
-    const { agents, logChecks } = this.#parts;
-    const agent = agentId === undefined ? undefined : await findInScope(agents, caller, agentId);
-    await logChecks.checkAgain(agent);
-    return shownTo(caller, logChecks.verdict(agent));
+  async checkAgain(caller: Principal, { agent, gateway }: LogQuery): Promise<LogVerdict> {
+    const { agents, chains, logChecks } = this.#parts;
+    await chains.catchUp();
+    const owner = agent === undefined ? chains.require(gateway) : await findInScope(agents, caller, agent);
+    await logChecks.checkAgain(owner);
+    return shownTo(caller, logChecks.verdict(owner));
   }
 
   async *#walk(wanted: Wanted, moment: Moment): AsyncGenerator<Found> {
@@ -164,7 +168,8 @@ export class AuditSearch {
 
   #requireCurrent({ edition }: Moment): void {
     if (edition === this.#parts.callIndex.moment.edition) return;
-    const why = 'retention has deleted entries, or the index was rebuilt';
+    const leader = this.#parts.chains.all.length === 1 ? '' : 'another gateway leads now, ';
+    const why = `${leader}retention has deleted entries, or the index was rebuilt`;
     throw new GatewayError(
       'CONFLICT',
       `the rows of that search can no longer be given as they were: ${why}; search again`,
@@ -179,8 +184,9 @@ export class AuditSearch {
 
   /** The verdicts are given also while the index cannot be used. */
   async #survey(caller: Principal, ids: string[], period: Period, needed: NeededSeq): Promise<Survey> {
-    const { agents, logChecks } = this.#parts;
-    const own = logChecks.verdict(undefined, needed(undefined));
+    const { agents, chains, logChecks } = this.#parts;
+    const listed = chains.all.length > 0 ? chains.all : await chains.list();
+    const gateways = listed.map((chain) => logChecks.verdict(chain, needed(chain)));
     const hosts: Host[] = [];
     for (let at = 0; at < ids.length; at += HOSTS_PER_TURN) {
       if (at > 0) await nextTurn();
@@ -191,18 +197,23 @@ export class AuditSearch {
       }
     }
     hosts.sort((a, b) => a.rank - b.rank);
-    const all = [own, ...hosts.map(({ verdict }) => verdict)];
+    const all = [...gateways, ...hosts.map(({ verdict }) => verdict)];
     const log_counts = { failed: 0, alarmed: 0, newer_format: 0, unchecked: 0, restored: 0, verified: 0 };
     for (const { state } of all) log_counts[state]++;
-    return { own, hosts, log_counts, logs: all.slice(0, 1 + HOSTS_LISTED).map((verdict) => shownTo(caller, verdict)) };
+    return {
+      gateways,
+      hosts,
+      log_counts,
+      logs: all.slice(0, gateways.length + HOSTS_LISTED).map((verdict) => shownTo(caller, verdict)),
+    };
   }
 
-  #gapsIn({ own, hosts, logs }: Survey, period: Period): AuditGap[] {
+  #gapsIn({ gateways, hosts, logs }: Survey, period: Period): AuditGap[] {
     const { logChecks, callIndex } = this.#parts;
     const listed = hosts.slice(0, HOSTS_LISTED);
-    const verdicts = [own, ...listed.map(({ verdict }) => verdict)];
+    const verdicts = [...gateways, ...listed.map(({ verdict }) => verdict)];
     const gaps = [...verdicts.flatMap((verdict) => gapsOf(verdict, period)), ...omissionsIn(callIndex, logs, period)];
-    if (!logChecks.isIndexChecked && !own.unread) {
+    if (!logChecks.isIndexChecked && !gateways.some(({ unread }) => unread)) {
       const message = "The index has not been compared with the gateway's whole log since the gateway started.";
       gaps.push({ kind: 'unread', agent_id: null, message });
     }

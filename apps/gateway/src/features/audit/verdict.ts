@@ -1,23 +1,24 @@
 import type { Alarm, LogState, LogVerdict } from '@myrmex/protocol';
-import type { AgentRecord } from '../../store/agents.ts';
+import { isChain, type Owner } from './log-alarms.ts';
 import type { Known, LogCheck } from './log-check.ts';
 
 interface Facts {
-  /** The name of the gateway's log. */
-  log: string;
-  agent: AgentRecord | undefined;
+  owner: Owner;
+  isOfSeveral: boolean;
   check: LogCheck;
   /** Undefined while the host is out of reach. */
   latestSeq: number | undefined;
   alarm: Alarm | undefined;
 }
 
-export function verdictOf({ log, agent, check, latestSeq, alarm }: Facts): LogVerdict {
+export function verdictOf({ owner, isOfSeveral, check, latestSeq, alarm }: Facts): LogVerdict {
+  const agent = isChain(owner) ? undefined : owner;
   const { checked_at, verified, witnessed, problem, pruned, restored } = check.known;
   const isInReach = latestSeq !== undefined;
   return {
-    log: agent ? `agent/${agent.id}` : log,
+    log: isChain(owner) ? owner.log : `agent/${owner.id}`,
     agent_id: agent?.id ?? null,
+    ...(!agent && isOfSeveral && { gateway_id: owner.id }),
     state: stateOf(check.known, alarm),
     ...{ checked_at, verified, witnessed, problem, pruned, restored },
     checking: isInReach && check.isChecking,

@@ -1,23 +1,22 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type AuditLog, type Expiry, pruneOldestFile, Retention } from '@myrmex/audit/node';
+import { type Expiry, pruneOldestFile, Retention } from '@myrmex/audit/node';
 import { type Keyring, PRUNING_EVENT } from '@myrmex/evidence';
 import type { Logger } from 'pino';
 import { CampaignStore, type RunRow } from '../../store/campaigns.ts';
 import type { Database } from '../../store/database.ts';
-import type { Journal } from '../../store/journal.ts';
 import type { KeyLines } from '../../store/key-lines.ts';
+import type { LogCopy } from '../../store/log-copy.ts';
 import { RunStore } from '../../store/runs.ts';
 import { BaselineStore } from '../benchmarks/store.ts';
+import { type CopyParts, pruneCopiesOfTheGone, pruneOwnCopy } from './prune-copies.ts';
 
 /** An explore campaign or a hunt with its runs counts as one. */
 export const CAMPAIGNS_PER_PASS = 100;
 
-interface Parts {
-  db: Database;
+interface Parts extends CopyParts {
   keyLines: KeyLines;
   bundles: { isExporting: boolean };
-  log: AuditLog;
-  journal: Journal;
+  logCopy: LogCopy | undefined;
   membership: { isLeading: boolean };
   policy: () => { retentionDays: number };
   logger: Logger;
@@ -25,13 +24,18 @@ interface Parts {
 }
 
 export function openRetention(parts: Parts, monotonicMs: () => number): Retention {
-  const { log, keyLines, bundles, policy, logger, now } = parts;
+  const { log, logCopy, keyLines, bundles, policy, logger, now } = parts;
 
   async function prune(expiry: Expiry): Promise<void> {
     if (parts.membership.isLeading) await pruneCampaigns(parts, expiry);
     // Copies the lines that tie keys together to the store, where the runs that are kept will look for them.
     await keyLines.keyring([]);
-    if (!bundles.isExporting) await pruneOldestFile(log, expiry);
+    // No file may go before it is in the copy.
+    await logCopy?.flush();
+    if (bundles.isExporting) return;
+    await pruneOldestFile(log, expiry);
+    if (logCopy) await pruneOwnCopy(parts);
+    if (logCopy && parts.membership.isLeading) await pruneCopiesOfTheGone(parts, expiry);
   }
 
   const warn = (message: string): void => logger.warn(message);
