@@ -112,7 +112,8 @@ it('a gateway that cannot load the policy in force only ends faults', async () =
 
   const refusal = { error: { message: expect.stringContaining('cannot load the policy in force') } };
   expect(await only.call(toy.step('status').argv)).toMatchObject({ status: 'denied', ...refusal });
-  expect(await only.api('/api/tokens')).toMatchObject({ status: 503, body: refusal });
+  for (const path of ['/api/tokens', '/readyz'])
+    expect(await only.api(path)).toMatchObject({ status: 503, body: refusal });
   expect((await only.api('/api/halt', { body: {} })).body.ended).toMatchObject([{ ok: true }]);
   expect(only.gateway.entries('policy.rejected')).toHaveLength(1);
 

@@ -12,6 +12,7 @@ import { countAgents } from '../../hosts/agent-list.ts';
 import type { Alarms } from '../../hosts/alarms.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
 import type { Membership } from '../../peers/membership.ts';
+import type { Changes } from '../../store/changes.ts';
 import type { StorageWatch } from '../../store/storage-watch.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
@@ -21,6 +22,7 @@ interface Parts extends AlertListParts {
   membership: Membership;
   whyUnready: () => string | undefined;
   storage: StorageWatch;
+  changes: Changes;
   postgres: { isInClear: boolean } | undefined;
   fleet: Fleet;
   alarms: Alarms;
@@ -47,6 +49,8 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
       throw new GatewayError(outage.part === 'database' ? 'STORE_UNWRITABLE' : 'AUDIT_LOG_UNWRITABLE', outage.message);
     }
     await db.selectFrom('agents').select('id').limit(1).execute();
+    // This fails while the policy in force does not load.
+    await parts.changes.catchUp();
     return { status: 'ready' };
   });
 
