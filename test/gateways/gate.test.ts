@@ -125,7 +125,7 @@ it('keeps an approved call through an outage of the database', async () => {
   await approve(only, waiting);
 
   await postgres.stop();
-  await until(() => only.gateway.process.stderr.includes('cannot reach the database'));
+  await until(() => only.gateway.process.stderr.includes('cannot use the database'));
   await postgres.start();
   rmSync(holdPath);
 
