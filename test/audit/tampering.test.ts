@@ -109,7 +109,8 @@ it("agrees with the witness's alarm on a host's log that was cut at its end, unt
 });
 
 it("notices a cut at the end of the gateway's log that no host witnessed", async () => {
-  const fleet = await fleetWithCalls({ agent: false, gateway: {} });
+  // With PostgreSQL, a gateway does not start on a log that is behind its copy there.
+  const fleet = await fleetWithCalls({ agent: false, gateway: {}, sqlite: true });
   expect(await verdictOf(fleet)).toMatchObject({ state: 'verified', witnessed: null });
   await fleet.gateway.stop();
   writeFileSync(fleet.gateway.logPath, `${linesOf(fleet.gateway).slice(0, 5).join('\n')}\n`);

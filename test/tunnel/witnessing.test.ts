@@ -43,8 +43,11 @@ it('raises no alarm over restarts, kills, and rotations of files and keys', asyn
 });
 
 describe.each(['agent', 'gateway'])('the %s', (side) => {
+  // With PostgreSQL, a gateway does not start on a log that is behind its copy there.
+  const sqlite = side === 'gateway';
+
   it('is refused under its old key once the other side has seen the new one', async () => {
-    const fleet = await startFleet({ allowed_commands });
+    const fleet = await startFleet({ allowed_commands, sqlite });
     const [daemon, copy] = [fleet[side], scratch()];
     await daemon.stop();
     cpSync(daemon.dir, copy, { recursive: true });
@@ -71,7 +74,7 @@ describe.each(['agent', 'gateway'])('the %s', (side) => {
     ['cut', 0],
     ['cut and grown past its old end', 30],
   ])('raises an alarm and fails verification with a log that was %s', async (_, growth) => {
-    const fleet = await startFleet({ allowed_commands });
+    const fleet = await startFleet({ allowed_commands, sqlite });
     const daemon = fleet[side];
     const early = readFileSync(daemon.logPath);
     await work(fleet, 4);
