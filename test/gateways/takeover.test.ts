@@ -61,8 +61,13 @@ it.each(Object.keys(LOSSES))('ends the run, and goes on with tasks and pages, wh
   expect(pages.sort()).toEqual(['agent_lost:web-2 firing', ...lost]);
 });
 
-it('lets a hunt between two runs outlast a crash of the database, and then the loss of the leader', async ({ onTestFinished }) => {
-  const { gateways, holder, postgres } = await startWorking(2, { gateway_timeout_seconds: 3, start_orchestrator: false });
+it('lets a hunt between two runs outlast a crash of the database, and then the loss of the leader', async ({
+  onTestFinished,
+}) => {
+  const { gateways, holder, postgres } = await startWorking(2, {
+    gateway_timeout_seconds: 3,
+    start_orchestrator: false,
+  });
   const hunting = huntingOn(holder);
   const { token } = await holder.issue({ name: 'runner', role: 'orchestrator' });
   const { id } = await hunting.start(huntable(newToy(holder)), { max_trials: 3 });

@@ -54,11 +54,8 @@ export function watchStorage(services: Services): () => Promise<void> {
 
 /** Runs the chores, and sends the pages of one database. */
 function startPaging(services: Services, db: Database, chores: readonly Chore[]): () => Promise<void> {
-  const { spareDb, membership, policy, counters, logger, now } = services;
-  const isOwn = db === spareDb;
-  // A receiver knows an alert by this id too, so the shared ones keep the first gateway's, whichever leads.
-  const setup = { id: (isOwn ? undefined : membership.all[0]?.id) ?? membership.id };
-  const maySend = (): boolean => isOwn || membership.isLeading;
+  const { setup, spareDb, membership, policy, counters, logger, now } = services;
+  const maySend = (): boolean => db === spareDb || membership.isLeading;
   const stopping = new AbortController();
   const senders = AlertTarget.options.map(
     (target) => new AlertSender({ db, setup, maySend, policy, counters, logger, now }, target),

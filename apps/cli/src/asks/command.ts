@@ -7,6 +7,7 @@ import type { CommandDefinition, Context } from '../base/command.ts';
 import { listOf } from '../base/option-values.ts';
 import { approvalNotice } from '../calls/approval-wait.ts';
 import { callEndOf } from '../calls/call-end.ts';
+import { outlastOutage } from '../gateway/follow-campaign.ts';
 import { addModelOptions, type ModelOptions, modelOverrides } from '../local/options.ts';
 
 type AskOptions = ModelOptions & { agents?: string[]; all?: true; plan?: true; wait: boolean };
@@ -64,7 +65,11 @@ async function follow({ client, output }: Context, first: Ask, interrupted: Abor
       output.note(`myrmex: ${approvalNotice(last)}`);
       announced = last.call_id;
     }
-    ask = await (interrupted.aborted ? client().stopAsk(ask.id) : client().ask(ask.id, POLL_SECONDS));
+    // An interrupt must not wait for a gateway that is away.
+    const look = async (): Promise<Ask> => (interrupted.aborted ? ask : client().ask(first.id, POLL_SECONDS));
+    ask = await (interrupted.aborted
+      ? client().stopAsk(ask.id)
+      : outlastOutage(ask.id, look, { say: (line) => output.note(line) }));
   }
   return ask;
 }

@@ -68,7 +68,7 @@ export function stopCampaign(client: Follower['client'], id: string): Promise<Ca
   });
 }
 
-/** Repeats a request about a campaign while the gateway is away. The request must be safe to repeat. */
+/** Repeats a request about a campaign or an ask while the gateway is away. The request must be safe to repeat. */
 export async function outlastOutage<T>(
   id: string,
   request: () => Promise<T>,
@@ -91,8 +91,12 @@ export async function outlastOutage<T>(
 }
 
 function lostTrack(id: string, { fate, info, httpStatus }: ClientError): ClientError {
-  const message = `lost track of campaign ${id}: ${info.message}`;
-  const detail = `It may still be running. To see: myrmex campaign status ${id}\nTo end it: myrmex campaign stop ${id}`;
+  const isAsk = id.startsWith('ask_');
+  const message = `lost track of ${isAsk ? id : `campaign ${id}`}: ${info.message}`;
+  const commands = isAsk
+    ? `myrmex call --result ${id}`
+    : `myrmex campaign status ${id}\nTo end it: myrmex campaign stop ${id}`;
+  const detail = `It may still be running. To see: ${commands}`;
   // Any status but a refusal of the token would pass for bad usage, and this is a missing answer.
   if (httpStatus === 401 || httpStatus === 403) return new ClientError(fate, { ...info, message, detail }, httpStatus);
   return new ClientError('uncertain', { ...info, message, detail });

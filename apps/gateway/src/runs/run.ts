@@ -54,6 +54,8 @@ export class Run {
   readonly #current = new Map<string, { planned: PlannedTrial; trial: Trial | undefined }>();
   /** The trial that is being started or concluded. */
   #inHand: PlannedTrial | undefined;
+  /** An error came meanwhile, so the store may hold a part of that trial. */
+  #hasHalfTrial = false;
   #hostsSeenMs = performance.now();
   /** Starting and ending a trial take turns, so that a stop cannot fall between the two halves of either. */
   readonly #turns = pLimit(1);
@@ -81,6 +83,11 @@ export class Run {
 
   get hasTrial(): boolean {
     return this.#current.size > 0;
+  }
+
+  /** Whether another gateway could go on with it from what is stored. */
+  get isBetweenTrials(): boolean {
+    return !this.hasTrial && !this.#hasHalfTrial;
   }
 
   get hostsInTrials(): string[] {
@@ -150,11 +157,16 @@ export class Run {
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.#turns(() =>
-      work().finally(() => {
+    return this.#turns(async () => {
+      try {
+        return await work();
+      } catch (error) {
+        if (this.#inHand) this.#hasHalfTrial = true;
+        throw error;
+      } finally {
         this.#inHand = undefined;
-      }),
-    );
+      }
+    });
   }
 
   #hasRoomFor(planned: PlannedTrial): boolean {

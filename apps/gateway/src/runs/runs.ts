@@ -76,6 +76,7 @@ export class Runs extends CampaignQueue<RunRow, Run> {
 
   protected async putBack(run: Run): Promise<void> {
     const { id, attempt } = run.campaign;
+    if (!run.isBetweenTrials) return this.end(id, interruption('its gateway was drained in the middle of a trial'));
     await run.cutShort('its gateway was drained');
     await this.#endIfOver(run);
     if (this.isEnding(id)) return;

@@ -14,8 +14,9 @@ export function followRequests(app: FastifyInstance, membership: { isDraining: b
     if (routeOptions.url !== CLAIM_ROUTE && !raw.destroyed) open.add(raw.once('close', () => open.delete(raw)));
     done();
   });
-  app.addHook('onSend', (_request, reply, _body, done) => {
-    if (membership.isDraining) reply.header('connection', 'close');
+  app.addHook('onSend', ({ passed }, reply, _body, done) => {
+    // Another gateway knows when to stop sending.
+    if (membership.isDraining && !passed) reply.header('connection', 'close');
     done();
   });
   return () => Promise.all([...open].map((raw) => new Promise((resolve) => raw.once('close', resolve))));

@@ -89,6 +89,11 @@ export class Asks implements JobQueue {
 
   async sweep(): Promise<void> {
     for (const live of this.#live.values()) live.endIfOverdue();
+    for (const [id, { isUnstored, stored }] of this.#live) {
+      if (!isUnstored) continue;
+      await this.#parts.askStore.save(stored);
+      this.#live.delete(id);
+    }
   }
 
   /** At start, before any approved call is sent: ends the asks that an earlier process left open. */
@@ -152,7 +157,7 @@ export class Asks implements JobQueue {
     await askStore.save(stored);
     const live = new LiveAsk(this.#parts, stored, { caller, job, gated, grant, isScheduled: via === 'schedule' });
     this.#live.set(id, live);
-    void live.ended.then(() => this.#live.delete(id));
+    void live.ended.then(() => live.isUnstored || this.#live.delete(id));
     if (this.#isStopping) await this.stop();
     jobs.wake();
     return live.ask;

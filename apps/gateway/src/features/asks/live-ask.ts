@@ -15,7 +15,7 @@ import {
 } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, isOutage } from '../../base/errors.ts';
 import type { CallLookup } from '../../gate/call-lookup.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Approvals } from '../../gate/grants/approvals.ts';
@@ -51,6 +51,8 @@ export interface AskStart {
 /** An ask that has not ended. Its orchestrator only proposes steps: they are bounded, taken and kept here. */
 export class LiveAsk implements Attempt {
   isOver = false;
+  /** It has ended while the database was out of reach. */
+  isUnstored = false;
   readonly stored: StoredAsk;
   readonly start: AskStart;
   /** Never rejects. */
@@ -192,7 +194,10 @@ export class LiveAsk implements Attempt {
     const { logger } = this.#parts;
     const warn = (error: unknown): void => logger.warn(`ask ${this.ask.id}: ${messageOf(error)}`);
     await this.#withdraw().catch(warn);
-    await recordEnding(this.#parts, this.stored, outcome).catch(warn);
+    await recordEnding(this.#parts, this.stored, outcome).catch((error) => {
+      this.isUnstored = isOutage(error);
+      warn(error);
+    });
     return this.ask;
   }
 

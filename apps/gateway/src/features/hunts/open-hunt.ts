@@ -33,6 +33,8 @@ export class OpenHunt {
   readonly #stored: StoredHunt;
   readonly #patience = new Patience();
   #startedMs: number | undefined;
+  /** The database may have stored the last attempts, although it did not say so. */
+  #isInDoubt = false;
   #results: HuntResults | undefined;
 
   constructor(parts: OpenHuntParts, id: string, stored: StoredHunt, attempts: HuntAttempt[]) {
@@ -83,8 +85,11 @@ export class OpenHunt {
     const last = await huntStore.lastBatch(this.#id);
     if (!last || last.first <= this.attempts.length) return undefined;
     if (last.ended_at === null) return last;
-    const attempts = await attemptsOf(runStore, this.terms.space, last);
-    await huntStore.addAttempts(this.#id, attempts);
+    const stored = this.#isInDoubt ? (await huntStore.attempts(this.#id)).slice(this.attempts.length) : [];
+    const attempts = stored.length > 0 ? stored : await attemptsOf(runStore, this.terms.space, last);
+    this.#isInDoubt = true;
+    if (stored.length === 0) await huntStore.addAttempts(this.#id, attempts);
+    this.#isInDoubt = false;
     this.attempts.push(...attempts);
     this.#results = undefined;
     return undefined;
