@@ -249,7 +249,7 @@ hand_over_state() {
   stop_service
   chown 0:0 "$state"
   chmod 700 "$state"
-  for path in "$state"/host_key* "$state"/audit.log* "$state"/gateway_heads.* "$state"/gateway_key.* "$state"/leases; do
+  for path in "$state"/host_key* "$state"/audit.log* "$state"/gateway_heads.* "$state"/gateway_key.* "$state"/gateways.json "$state"/leases; do
     if [ -L "$path" ] || [ ! -e "$path" ]; then continue; fi
     chown -hR "$keeper:$keeper_group" "$path"
     chmod -R go= "$path"

@@ -5,7 +5,8 @@ import { createHostKey, loadHostKey } from '@myrmex/audit/node';
 import { ConfigError, writeNewFile } from '@myrmex/config';
 import { decodeJoinToken, gatewayUrlProblem, type JoinToken, messageOf } from '@myrmex/protocol';
 import { dial } from './tunnel/dial.ts';
-import { handshake, RefusedError } from './tunnel/handshake.ts';
+import { handshake, RefusedError, type Welcome } from './tunnel/handshake.ts';
+import { KnownGateways } from './tunnel/known-gateways.ts';
 
 /** Enrols this host and writes its config, with an empty allowlist. */
 export async function joinGateway(tokenText: string, dir: string): Promise<{ agentId: string; configPath: string }> {
@@ -26,16 +27,20 @@ export async function joinGateway(tokenText: string, dir: string): Promise<{ age
   const keyPath = join(dir, 'host_key');
   const key = existsSync(keyPath) ? loadHostKey(keyPath) : createHostKey(keyPath);
 
+  const gateways = new KnownGateways(dir, token.gateway_key);
+  let welcome: Welcome;
   try {
     const trust = { pin: token.cert_pin, trustCa: token.trust_ca ?? token.cert_pin === undefined };
     const { link } = await dial(token.url, trust, new AbortController().signal);
-    const introduction = { agentId: token.agent_id, key, gatewayKey: token.gateway_key, secret: token.secret };
-    await handshake(link, introduction).finally(() => link.cut('done'));
+    const introduction = { agentId: token.agent_id, key, gateways, secret: token.secret };
+    welcome = await handshake(link, introduction).finally(() => link.cut('done'));
   } catch (cause) {
     if (cause instanceof RefusedError) throw cause;
     const advice = 'Run join again once it is in reach';
     throw new Error(`cannot reach the gateway at ${token.url}: ${messageOf(cause)}. ${advice}`, { cause });
   }
+  // The token's gateway may be gone by the agent's first start.
+  gateways.learn(welcome.keyLines, welcome.addresses, token.url);
   writeNewFile(configPath, `${JSON.stringify(configFor(token), null, 2)}\n`, 0o600);
   return { agentId: token.agent_id, configPath };
 }

@@ -17,6 +17,7 @@ import { dashboard } from './dashboard/command.ts';
 import { demo } from './demo/command.ts';
 import { doctor } from './doctor/command.ts';
 import { AGENT_COMMANDS } from './fleet/agents.ts';
+import { GATEWAY_COMMANDS } from './fleet/gateways.ts';
 import { halt } from './fleet/halt.ts';
 import { leaseList, leaseRelease } from './fleet/leases.ts';
 import { status } from './fleet/status.ts';
@@ -61,6 +62,7 @@ const COMMANDS: readonly CommandDefinition[] = [
   ...HERMES_COMMANDS,
   ...LOCAL_COMMANDS,
   ...AGENT_COMMANDS,
+  ...GATEWAY_COMMANDS,
   ...TOKEN_COMMANDS,
   ...AUDIT_COMMANDS,
 ];
@@ -77,6 +79,7 @@ const NOUNS: Readonly<Record<string, string>> = {
   hermes: 'Install and remove the plugin for Hermes Agent',
   local: 'Start and stop a gateway of your own, which commands use when no other is named',
   agent: 'List, enrol and revoke hosts',
+  gateway: 'List, enrol, drain and remove the gateways that share a database',
   token: 'Create, list and revoke tokens',
   audit: 'Verify, watch and export the signed logs',
 };

@@ -29,6 +29,7 @@ import { draftRoutes } from './api/rest/drafts.ts';
 import { drainRoutes } from './api/rest/drains.ts';
 import { exploreJobRoutes } from './api/rest/explore-jobs.ts';
 import { extractRoutes } from './api/rest/extracts.ts';
+import { gatewayRoutes } from './api/rest/gateways.ts';
 import { huntRoutes } from './api/rest/hunts.ts';
 import { jobRoutes } from './api/rest/jobs.ts';
 import { leaseRoutes } from './api/rest/leases.ts';
@@ -55,6 +56,7 @@ const ROUTES: Routes<AppParts>[] = [
   statusRoutes,
   callRoutes,
   agentRoutes,
+  gatewayRoutes,
   alertRoutes,
   approvalRoutes,
   askRoutes,

@@ -80,7 +80,13 @@ export const GatewayConfigFile = z.strictObject({ ...SetupKeys.shape, ...PolicyK
 type File = ConfigFile<z.infer<typeof GatewayConfigFile>>;
 type PolicyFile = ConfigFile<z.infer<typeof PolicyKeys>> & ScenarioFiles;
 
+const SHARE_A_DATABASE = 'set database_url, and add each other gateway with "myrmex gateway enroll"';
+
 const UNSUPPORTED = {
+  peer_gateways: `gateways find each other in the PostgreSQL database that they share; ${SHARE_A_DATABASE}`,
+  cluster_secret: `gateways get their secrets as they join; ${SHARE_A_DATABASE}`,
+  peer_sync_seconds: `gateways share one database, and do not poll each other; ${SHARE_A_DATABASE}`,
+  peer_insecure_skip_verify: `gateways always prove themselves to each other, with no certificate; ${SHARE_A_DATABASE}`,
   listen_addr: 'there is no separate listener for agents; they connect to http_addr',
   authorized_keys_path: 'agents\' keys are kept in the database; add a host with "myrmex agent enroll"',
   alert_delivery_retries: 'a page is stored and tried until its receiver takes it; remove this key',

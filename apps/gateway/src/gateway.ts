@@ -111,6 +111,7 @@ export async function startGateway(
     await sharedPolicy?.publish(config);
     await changes.catchUp();
     await journal.after('gateway.started', { version: VERSION });
+    await services.roster.start();
     await settler.recordInterrupted();
     if (!membership.isShared) await work.recover();
     await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG }).catch((cause) => {
@@ -142,6 +143,7 @@ export async function startGateway(
     chores.push(
       repeat(MIRROR_MS, () => changes.catchUp(), logger),
       repeat(MIRROR_MS, () => services.haltOrders.sweep(), logger),
+      repeat(MIRROR_MS, () => services.expulsions.sweep(), logger),
       repeat(LEADER_WATCH_MS, watchLeader(services), logger),
       repeat(SETTLE_MS, () => services.leaseBook.load(), logger),
       repeat(SETTLE_MS, () => settler.sweep(), logger),
@@ -166,6 +168,8 @@ export async function startGateway(
       logger.warn('changes to addresses, paths and gateway_id take effect only after a restart');
     }
     if (!isLogged) await journal.after('policy.reloaded', {});
+    // Agents that have learned this gateway's address need the pin of a renewed certificate.
+    await membership.update({ cert_pin: certificate?.pin ?? null }).catch((error) => logger.warn(messageOf(error)));
     logger.info('reloaded the policy');
   }
 
@@ -196,9 +200,12 @@ export async function startGateway(
   return { ousted, reload, drain: () => drain.beforeStop(), stop };
 }
 
-async function whenOusted({ membership, logger }: Services): Promise<void> {
+async function whenOusted({ membership, removals, logger }: Services): Promise<void> {
   await once(membership, 'ousted');
   const { id, self, all } = membership;
+  await removals.answered();
+  if (all.some((row) => row.id === id && row.state === 'removed'))
+    throw new ConfigError(`gateway ${id} was removed, and cannot run again; delete its folder`);
   if (all.some((row) => row.id === id && row.epoch !== self?.epoch))
     throw new ConfigError(`another gateway has started with the id ${id}; a copy of a gateway's folder must not run`);
   logger.error('the other gateways have given this one up; starting afresh');
@@ -210,7 +217,7 @@ function openTunnels(services: Services): TunnelServer {
   const { haltDelivery, settler, policy, logger, now } = services;
   return new TunnelServer({
     ...{ db, log, journal, agents, enrollments, strangers, fleet, policies, heads, calls, alarms, leaseBook },
-    ...{ policy, logger, now },
+    ...{ roster: services.roster, policy, logger, now },
     isDraining: () => services.membership.isDraining,
     onConnected: (agentId) => haltDelivery.deliverOwed(agentId),
     onLogChecked: (agentId) => settler.settleSoon(agentId),

@@ -23,7 +23,8 @@ const FILES = [
   'audit.log',
 ];
 
-const OWN_FILE = /^(gateway_config\.json|gateway\.db|admin\.token|audit\.log|(host|token)_key|tls_(cert|key)\.pem)/;
+export const OWN_FILE =
+  /^(gateway_config\.json|gateway\.db|admin\.token|audit\.log|(host|token)_key|tls_(cert|key)\.pem)/;
 const CONNECT_MS = 5000;
 const JOIN_IT =
   'to add a gateway to it, run "myrmex gateway enroll" and "myrmex-gateway join"; for a new fleet, use an empty database';
@@ -98,7 +99,7 @@ async function takeDatabase({ db, setup, log, now }: Services): Promise<void> {
   throw new ConfigError(`--database-url: another gateway has just taken the database; ${JOIN_IT}`);
 }
 
-function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Record<string, unknown> {
+export function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Record<string, unknown> {
   const address = parseAddress(httpAddr);
   if (!address) throw new ConfigError(`--http-addr: ${ADDRESS_FORM}`);
   const problem = publicUrl === undefined ? undefined : gatewayUrlProblem(publicUrl);

@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isMainThread, parentPort, workerData } from 'node:worker_threads';
@@ -12,9 +12,11 @@ import { type GatewayConfig, loadConfig, loadSetup } from './config.ts';
 import { backUp, backupLines } from './features/backup/backup.ts';
 import { answerPackOrder } from './features/explore/pack-worker.ts';
 import { parseOverrides } from './features/explore/settings.ts';
+import { JoinRefused } from './features/gateways/redeem-token.ts';
 import { answerOutcomeOrder, answerSearchOrder } from './features/hunts/outcomes.ts';
 import { startGateway } from './gateway.ts';
 import { type InitOptions, initGateway } from './init.ts';
+import { type JoinOptions, joinGateways } from './join.ts';
 import { Lives } from './lives.ts';
 import { recoverLog } from './recover-log.ts';
 import { restore, restoreLines } from './restore.ts';
@@ -54,6 +56,25 @@ program
     console.log(
       `  export MYRMEX_URL=${url} MYRMEX_TOKEN=$(cat ${tokenPath})${certPath ? ` MYRMEX_CA=${certPath}` : ''}`,
     );
+  });
+
+program
+  .command('join')
+  .description('become one more gateway on the database of another, and write a config and keys')
+  .argument('<token>', '"-" to read it from stdin, or the token from "myrmex gateway enroll"')
+  .option('--dir <folder>', 'where to write', '.')
+  .option('--http-addr <host:port>', 'where to listen; by default as the other gateway does, on a free port')
+  .option('--public-url <url>', "the address at which agents reach this gateway; by default the other's balancer")
+  .option('--peer-url <url>', 'the address at which the other gateways reach this one')
+  .option('--database-url <url>', 'if this machine reaches the database another way; env:NAME and file:PATH work too')
+  .addHelpText('after', '\nExample:\n  myrmex-gateway join "$(myrmex gateway enroll gw-2)" --dir gw2')
+  .action(async (token: string, options: JoinOptions) => {
+    // This overwrites the command line, which every local user can read.
+    process.title = 'myrmex-gateway join';
+    const text = token === '-' ? readFileSync(0, 'utf8') : token;
+    const { id, configPath, url, notes } = await joinGateways(text, options, process.env);
+    console.log(`Joined as ${id}, at ${url}. Start it:\n  myrmex-gateway --config ${configPath}`);
+    for (const note of notes) console.error(`myrmex-gateway: ${note}`);
   });
 
 program
@@ -160,6 +181,7 @@ async function run(): Promise<void> {
 
 function exitCodeFor(error: unknown): ExitCode {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.yes : EXIT.usage;
+  if (error instanceof JoinRefused) return EXIT.refused;
   if (error instanceof ConfigError) return error.tooNew ? EXIT.noAnswer : EXIT.usage;
   return error instanceof AuditError && error.code !== 'FORMAT_TOO_NEW' ? EXIT.usage : EXIT.noAnswer;
 }

@@ -28,6 +28,8 @@ import { ExploreQueue } from './features/explore/queue.ts';
 import { Sources } from './features/explore/sources.ts';
 import { ExplorationStore } from './features/explore/store.ts';
 import { Extracts } from './features/extracts/extracts.ts';
+import { Invitations } from './features/gateways/invitations.ts';
+import { Removals } from './features/gateways/removals.ts';
 import { Hunts } from './features/hunts/hunts.ts';
 import { HuntQueue } from './features/hunts/queue.ts';
 import { HuntStore } from './features/hunts/store.ts';
@@ -52,9 +54,11 @@ import { HaltOrders } from './gate/halt-orders.ts';
 import { HeldCalls } from './gate/held-calls.ts';
 import { Alarms } from './hosts/alarms.ts';
 import { Enrollments } from './hosts/enrollments.ts';
+import { Expulsions } from './hosts/expulsions.ts';
 import { Fleet } from './hosts/fleet.ts';
 import { LeaseBook } from './hosts/lease-book.ts';
 import { Policies } from './hosts/policies.ts';
+import { Roster } from './hosts/roster.ts';
 import { Membership } from './peers/membership.ts';
 import { Mirrors } from './peers/mirrors.ts';
 import { Ownership } from './peers/ownership.ts';
@@ -148,7 +152,9 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   // Hosts.
   const fleet = new Fleet();
   const policies = new Policies(agents, fleet);
-  const enrollments = new Enrollments({ db, journal, policy, now });
+  const enrollments = new Enrollments({ db, changes, journal, policy, now });
+  const expulsions = new Expulsions({ agents, changes, fleet, peers, peerServer });
+  const roster = new Roster({ db, log, journal, keyLines, changes, membership, fleet });
   const alarms = new Alarms({ db, agents, journal, logger, now });
   const leaseBook = new LeaseBook({ db, fleet, membership, alarms, journal, logger, now });
 
@@ -207,6 +213,8 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
 
   // Features.
   const alerts = new Alerts({ db, setup, policy, now });
+  const invitations = new Invitations({ db, log, journal, membership, roster, tokenKey, setup, policy, now });
+  const removals = new Removals({ db, journal, logCopy, membership, peers, peerServer, roster });
   const history = new History(policy);
   const indexFile = new IndexFile({ logPath: log.path, tokenKey, storage, logger });
   const callIndex = new CallIndex(indexFile);
@@ -270,6 +278,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
+    ...{ expulsions, roster, invitations, removals },
     ...{ gate, results, settler, callLookup },
     ...{ campaignStore, runStore, jobs, runs, startKeys, trialWatch },
     ...{ alerts, history, chains, logChecks, auditSearch, extracts, bundles, baselines, benchmarks, campaigns },

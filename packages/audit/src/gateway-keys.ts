@@ -42,9 +42,9 @@ export interface TrustedKey {
 export interface WalkOptions {
   /**
    * For those who ask who may act now, not who signed in the past. The walk then never goes back from a key to the one
-   * before it, and never through one of these.
+   * before it, and never through one of these keys or logs.
    */
-  retired?: ReadonlySet<PublicKey>;
+  retired?: ReadonlySet<string>;
 }
 
 interface KeyLine {
@@ -137,7 +137,8 @@ class Walk {
   }
 
   #begin(key: PublicKey, log: string | undefined): void {
-    if (!this.#isNew(key) || (log !== undefined && this.chains.some((chain) => chain.log === log))) return;
+    const isTaken = log !== undefined && (this.#retired?.has(log) || this.chains.some((chain) => chain.log === log));
+    if (isTaken || !this.#isNew(key)) return;
     this.chains.push({ log, keys: [key], superseded: new Set(), hasJoined: false, removal: undefined });
   }
 

@@ -83,6 +83,19 @@ export class Client {
     return this.#http.post('/api/agents/revoke', { agent_id: agentId }, api.RevokedAgent);
   }
 
+  listGateways(): Promise<api.GatewayList> {
+    return this.#http.get('/api/gateways', {}, api.GatewayList);
+  }
+
+  enrollGateway(gatewayId: string): Promise<api.GatewayEnrollment> {
+    return this.#http.post('/api/gateways/enroll', { gateway_id: gatewayId }, api.GatewayEnrollment);
+  }
+
+  /** Ask again while the answer is `draining`. */
+  removeGateway(request: api.RemoveGatewayRequest): Promise<api.GatewayRemoval> {
+    return this.#http.post('/api/gateways/remove', request, api.GatewayRemoval);
+  }
+
   createToken(request: api.TokenRequest): Promise<api.IssuedToken> {
     return this.#http.post('/api/tokens', request, api.IssuedToken);
   }

@@ -14,6 +14,7 @@ export * from './api/campaigns.ts';
 export * from './api/drains.ts';
 export * from './api/explore-report.ts';
 export * from './api/foresight.ts';
+export * from './api/gateways.ts';
 export * from './api/granted-scenario.ts';
 export * from './api/hunts.ts';
 export * from './api/jobs.ts';

@@ -66,7 +66,7 @@ const SHAPES: readonly Shape[] = [
   ),
   token('PyPI token', /pypi-AgE/, /[\w-]{50,1024}/),
   token('JSON web token', /eyJ/, /[\w-]{10,2048}\.eyJ[\w-]{10,8192}\.[\w-]{20,2048}/),
-  token('Myrmex join token', /myrmex-join-v1\.eyJ/, /[\w-]{100,4096}/),
+  token('Myrmex join token', /myrmex-(?:join|gateway)-v1\.eyJ/, /[\w-]{100,4096}/),
   {
     kind: 'password in a URL',
     pattern: /:\/\/[^\s:/@"'`]{0,128}:(?<secret>[^\s/@"'`<>{}()[\]\\]{6,256})(?=@[\w[])/g,

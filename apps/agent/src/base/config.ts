@@ -21,6 +21,8 @@ import type { SlotLimits } from './slots.ts';
 export interface CertificateTrust {
   /** SHA-256 of the public key (SPKI) of a certificate that is good whatever its names and dates say. */
   pin: string | undefined;
+  /** The same, as a proved gateway has named them for this address. */
+  learnedPins?: readonly string[];
   /** Whether a certificate that an authority signed for the gateway's name is good. */
   trustCa: boolean;
   caPath?: string | undefined;
@@ -52,6 +54,7 @@ export const AgentConfigFile = z.strictObject({
   agent_id: AgentId,
   gateway_addr: z.string().optional(),
   gateway_addrs: z.array(z.string()).max(16).default([]),
+  gateway_addr_first: z.boolean().default(false),
   gateway_host_key: z.string(),
   gateway_cert_pin: Hex32.optional(),
   gateway_trust_ca: z.boolean().optional(),
@@ -97,6 +100,8 @@ export interface AgentConfig {
   path: string;
   folder: string;
   gatewayUrls: string[];
+  /** Whether these come before the addresses that gateways have told of. */
+  prefersOwnUrls: boolean;
   trust: CertificateTrust;
   slots: SlotLimits;
   deadmanMs: number;
@@ -131,6 +136,7 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv): AgentConfig {
     path: resolve(path),
     folder: file.resolvePath('.'),
     gatewayUrls: gatewayUrls(file),
+    prefersOwnUrls: value.gateway_addr_first,
     trust: {
       pin: value.gateway_cert_pin,
       trustCa: value.gateway_trust_ca ?? (value.gateway_cert_pin === undefined || value.gateway_ca_path !== undefined),
@@ -164,7 +170,7 @@ function gatewayUrls(file: File): string[] {
     const url = address.includes('://') ? address : `https://${address}`;
     const message = gatewayUrlProblem(url);
     if (message) throw file.error([{ path, message }]);
-    return url;
+    return url.replace(/\/+$/, '');
   };
   const { gateway_addr: first, gateway_addrs: others } = file.value;
   const urls = others.map((address, index) => toUrl(address, ['gateway_addrs', index]));

@@ -10,7 +10,7 @@ import {
 } from '../command/run-command.ts';
 import { draftLease, type LeasePlan } from '../leases/draft-lease.ts';
 import type { Leases, Reservation } from '../leases/leases.ts';
-import type { PendingCall } from './pending-call.ts';
+import type { FarEnds, PendingCall } from './pending-call.ts';
 
 export interface CommandCall {
   pending: PendingCall;
@@ -55,10 +55,14 @@ async function start(
   leases: Leases,
 ): Promise<CallEnding> {
   if ('finished' in prepared) return prepared.finished;
-  const command = withEnv(prepared.command, plan ? { MYRMEX_LEASE_ID: plan.id, MYRMEX_GATEWAY: pending.gateway } : {});
+  const command = withEnv(prepared.command, plan ? { MYRMEX_LEASE_ID: plan.id, ...toSpare(pending.farEnds) } : {});
   const finished = await leases.commands.run({ own: plan?.id, within: pending.call.within_lease }, (control) =>
     runCommand(command, prepared.stdin, { ...control, stop }),
   );
   if (plan && finished.status === 'success') leases.noteSuccess(plan.id);
   return finished;
+}
+
+function toSpare({ tunnel, others }: FarEnds): Record<string, string> {
+  return { MYRMEX_GATEWAY: tunnel, ...(others.length > 0 && { MYRMEX_OTHER_GATEWAYS: others.join(' ') }) };
 }

@@ -22,7 +22,7 @@ import { BuiltIns } from '../tools/built-ins.ts';
 import type { CallLog } from './call-log.ts';
 import { prepareCommandCall } from './command-call.ts';
 import { judge } from './judge.ts';
-import { PendingCall } from './pending-call.ts';
+import { type FarEnds, PendingCall } from './pending-call.ts';
 
 const STOP_GRACE_MS = 5000;
 /** How long the answer to a failed call waits for its abort. The gateway does not wait for ever. */
@@ -58,9 +58,8 @@ export class Executor {
     setMaxListeners(0, this.#kill.signal);
   }
 
-  /** `gateway` is the far end of the tunnel, as `IP PORT`. */
-  call(call: Call, gateway: string): Promise<CallReport> {
-    return this.#once(call.call_id, () => this.#admit(call, gateway));
+  call(call: Call, farEnds: FarEnds): Promise<CallReport> {
+    return this.#once(call.call_id, () => this.#admit(call, farEnds));
   }
 
   /** What became of a call whose answer was lost. It waits for one that still runs. */
@@ -103,11 +102,11 @@ export class Executor {
     return report;
   }
 
-  async #admit(call: Call, gateway: string): Promise<CallReport> {
+  async #admit(call: Call, farEnds: FarEnds): Promise<CallReport> {
     const onArrival = judge(call, this.#config().policy);
     if (!onArrival.allowed) return this.#deny(call, onArrival.error);
     const opensLease = planLease(call, onArrival.task) !== undefined;
-    const pending = new PendingCall(call, gateway, opensLease, (id) => this.#leases.isOpen(id));
+    const pending = new PendingCall(call, farEnds, opensLease, (id) => this.#leases.isOpen(id));
     this.#pending.add(pending);
     const isUnwanted = (): boolean => pending.obstacle !== undefined;
     const slot = this.#isStopping || isUnwanted() ? 'dropped' : await this.#slots.take(isUnwanted);

@@ -2,6 +2,13 @@ import { type Call, type EndLeases, type ErrorInfo, errorInfo, leaseIdOf, tierEx
 import { isTarget } from '../leases/lease-log.ts';
 import type { EndCause } from '../leases/stored-lease.ts';
 
+/** What a network fault must spare, each as `IP PORT`. */
+export interface FarEnds {
+  tunnel: string;
+  /** Where the agent may move to while the fault lasts. */
+  others: readonly string[];
+}
+
 export interface Obstacle {
   error: ErrorInfo;
   /** What the call's own lease closes with, if it has one already. */
@@ -12,14 +19,14 @@ export interface Obstacle {
 export class PendingCall {
   readonly call: Call;
   /** `IP PORT` of the tunnel that it came through. */
-  readonly gateway: string;
+  readonly farEnds: FarEnds;
   readonly #opensLease: boolean;
   readonly #isLeaseOpen: (id: string) => boolean;
   #droppedFor: EndCause | undefined;
 
-  constructor(call: Call, gateway: string, opensLease: boolean, isLeaseOpen: (id: string) => boolean) {
+  constructor(call: Call, farEnds: FarEnds, opensLease: boolean, isLeaseOpen: (id: string) => boolean) {
     this.call = call;
-    this.gateway = gateway;
+    this.farEnds = farEnds;
     this.#opensLease = opensLease;
     this.#isLeaseOpen = isLeaseOpen;
   }

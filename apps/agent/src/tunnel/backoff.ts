@@ -1,5 +1,6 @@
 const FIRST_CEILING_MS = 1000;
 const LAST_CEILING_MS = 20_000;
+const ELSEWHERE_CEILING_MS = 2000;
 const STABLE_MS = 30_000;
 
 /** Spreads reconnections out from the very first, so that a fleet does not return to a gateway all at once. */
@@ -11,8 +12,12 @@ export class Backoff {
     this.#random = random;
   }
 
-  /** How long to wait after a connection that lasted this long. One that fell at once counts as a failure. */
-  delayAfter(connectedMs: number): number {
+  /**
+   * How long to wait after a connection that lasted this long. One that fell at once counts as a failure, but not
+   * against another gateway that is open.
+   */
+  delayAfter(connectedMs: number, hasElsewhere = false): number {
+    if (connectedMs > 0 && hasElsewhere) this.#ceilingMs = Math.min(this.#ceilingMs, ELSEWHERE_CEILING_MS);
     if (connectedMs >= STABLE_MS) this.#ceilingMs = FIRST_CEILING_MS;
     const delayMs = this.#ceilingMs * (0.1 + 0.9 * this.#random());
     this.#ceilingMs = Math.min(2 * this.#ceilingMs, LAST_CEILING_MS);

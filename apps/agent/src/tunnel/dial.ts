@@ -93,11 +93,11 @@ function noAnswer(): Error {
   return new Error(`no answer in ${CONNECT_MS / 1000} s`);
 }
 
-function checkCertificate(socket: TLSSocket, { pin, trustCa }: CertificateTrust): void {
+function checkCertificate(socket: TLSSocket, { pin, learnedPins, trustCa }: CertificateTrust): void {
   if (trustCa && socket.authorized) return;
   const { publicKey } = new X509Certificate(socket.getPeerCertificate().raw);
   const presented = sha256(publicKey.export({ type: 'spki', format: 'der' }));
-  if (presented === pin) return;
+  if (presented === pin || learnedPins?.includes(presented)) return;
   const reasons = [
     ...(pin ? [`its pin is ${presented}, not that of gateway_cert_pin`] : []),
     ...(trustCa ? [`no trusted authority vouches for it (${socket.authorizationError}); see gateway_ca_path`] : []),

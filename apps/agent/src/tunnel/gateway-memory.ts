@@ -1,54 +1,41 @@
-import {
-  appendFileSync,
-  closeSync,
-  existsSync,
-  fstatSync,
-  ftruncateSync,
-  openSync,
-  readFileSync,
-  readSync,
-} from 'node:fs';
+import { appendFileSync, closeSync, existsSync, fstatSync, ftruncateSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
-import { followRotations, type Head, type PublicKey, peekHead } from '@myrmex/audit';
-import { nodeCrypto, readPage } from '@myrmex/audit/node';
+import { type Head, type PublicKey, peekHead } from '@myrmex/audit';
+import { readPage } from '@myrmex/audit/node';
 import type { HeadPage } from '@myrmex/protocol';
-import { replaceFile } from '@myrmex/protocol/node';
+import { KnownGateways } from './known-gateways.ts';
 
 const TAIL_BYTES = 4096;
 const PAGE_BYTES = 256 * 1024;
 
-/** What the agent keeps about its gateway: the heads that it witnessed, and the rotations of the gateway's key. */
+/** The heads that the agent has witnessed, of all gateways' chains, in one file in the order of their coming. */
 export class GatewayMemory {
+  readonly gateways: KnownGateways;
   readonly #headsPath: string;
-  readonly #rotationsPath: string;
-  #key: PublicKey;
-  #highest: Head | undefined;
+  /** The last of each chain. That of the chain witnessed last comes last. */
+  #latest: { line: string; head: Head }[] = [];
 
   constructor(folder: string, pinnedKey: PublicKey) {
+    this.gateways = new KnownGateways(folder, pinnedKey);
     this.#headsPath = join(folder, 'gateway_heads.jsonl');
-    this.#rotationsPath = join(folder, 'gateway_key.rotations');
-    const rotations = existsSync(this.#rotationsPath) ? readFileSync(this.#rotationsPath, 'utf8').split('\n') : [];
-    this.#key = followRotations(pinnedKey, rotations, nodeCrypto).at(-1) ?? pinnedKey;
-    this.#highest = existsSync(this.#headsPath) ? peekHead(repairAndReadLastLine(this.#headsPath)) : undefined;
+    // An operator who moves the heads away means the agent to start afresh.
+    if (!existsSync(this.#headsPath)) return;
+    for (const line of [...this.gateways.heads, repairAndReadLastLine(this.#headsPath)]) {
+      const head = peekHead(line);
+      if (head) this.#remember(line, head);
+    }
   }
 
-  /** The newest key that the gateway has proved. Its earlier ones are no longer trusted. */
-  get key(): PublicKey {
-    return this.#key;
-  }
-
-  get highest(): Head | undefined {
-    return this.#highest;
-  }
-
-  keepKey(key: PublicKey, rotations: readonly string[]): void {
-    if (key === this.#key) return;
-    this.#key = key;
-    replaceFile(this.#rotationsPath, `${rotations.join('\n')}\n`);
+  /** The keys count too, so that a gateway cannot shed its past by taking another id. */
+  highestOf(log: string, keys: readonly PublicKey[]): Head | undefined {
+    return this.#latest.findLast(({ head }) => head.log === log || keys.includes(head.key))?.head;
   }
 
   keepHead(line: string, head: Head): void {
-    this.#highest = head;
+    const hasMoved = (this.#latest.at(-1)?.head.log ?? head.log) !== head.log;
+    this.#remember(line, head);
+    // A start reads only the file's last line, however long the file has grown.
+    if (hasMoved) this.gateways.keepHeads(this.#latest.slice(0, -1).map((each) => each.line));
     try {
       appendFileSync(this.#headsPath, `${line}\n`, { mode: 0o600 });
     } catch (error) {
@@ -63,6 +50,10 @@ export class GatewayMemory {
     const whole = data.subarray(0, data.lastIndexOf('\n') + 1);
     const heads = whole.toString().split('\n').filter(Boolean);
     return { heads, next: String(Number(cursor) + (whole.length || data.length)), end };
+  }
+
+  #remember(line: string, head: Head): void {
+    this.#latest = [...this.#latest.filter((each) => each.head.log !== head.log), { line, head }];
   }
 }
 

@@ -29,6 +29,11 @@ export class TokenKey {
     this.#digestKey = this.#privateKey.export({ type: 'pkcs8', format: 'der' });
   }
 
+  /** Only for a gateway that joins. */
+  get pem(): string {
+    return this.#privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
+  }
+
   sign({ token_id, name, role }: TokenSummary, issuedAt: Date, expiresAt: Date): Promise<string> {
     return new SignJWT({ role })
       .setProtectedHeader({ alg: 'EdDSA', typ: 'JWT' })

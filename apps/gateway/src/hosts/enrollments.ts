@@ -4,12 +4,15 @@ import * as z from 'zod';
 import { GatewayError } from '../base/errors.ts';
 import type { GatewayPolicy } from '../base/settings.ts';
 import { CallStore } from '../store/calls.ts';
+import type { Changes } from '../store/changes.ts';
 import type { Database } from '../store/database.ts';
+import { holdName } from '../store/dialect.ts';
 import type { Journal } from '../store/journal.ts';
 import { keepKeyLine } from '../store/key-lines.ts';
 
 interface Parts {
   db: Database;
+  changes: Changes;
   journal: Journal;
   policy: () => GatewayPolicy;
   now: () => Date;
@@ -44,6 +47,7 @@ export class Enrollments {
     const { db, journal, now } = this.#parts;
     const digest = sha256(secret);
     await db.transaction().execute(async (trx) => {
+      await holdName(trx, `agent ${agentId}`);
       const invitation = await trx
         .selectFrom('enrollments')
         .selectAll()
@@ -84,8 +88,10 @@ export class Enrollments {
 
   /** Also voids the id's unused join tokens. Says whether there was anything of that id. */
   async revoke(agentId: string, by: string): Promise<boolean> {
-    const { db, journal, now } = this.#parts;
+    const { db, changes, journal, now } = this.#parts;
     const found = await db.transaction().execute(async (trx) => {
+      await holdName(trx, `agent ${agentId}`);
+      await changes.announce(trx, 'agents');
       const unused = trx.deleteFrom('enrollments').where('agent_id', '=', agentId).where('used_by_key', 'is', null);
       const agent = trx.updateTable('agents').set({ revoked_at: now().toISOString() }).where('id', '=', agentId);
       return (await unused.executeTakeFirst()).numDeletedRows + (await agent.executeTakeFirst()).numUpdatedRows > 0n;

@@ -126,12 +126,10 @@ export class Fleet extends EventEmitter<Events> {
     return [...this.all()].flatMap(({ unwritable }) => unwritable ?? []);
   }
 
-  /** Says whether this gateway had a tunnel to cut. */
-  expel(id: string, reason: string): boolean {
+  expel(id: string, reason: string): void {
     const link = this.own(id)?.link;
     link?.send({ type: 'refused', reason });
     link?.close(reason);
-    return link !== undefined;
   }
 
   closeAll(reason: string): void {

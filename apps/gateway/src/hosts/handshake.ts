@@ -9,6 +9,7 @@ import type { Journal } from '../store/journal.ts';
 import { keepKeyLine } from '../store/key-lines.ts';
 import type { AgentLink } from './connection.ts';
 import type { Enrollments } from './enrollments.ts';
+import type { Roster } from './roster.ts';
 
 export interface HandshakeParts {
   log: AuditLog;
@@ -16,6 +17,7 @@ export interface HandshakeParts {
   journal: Journal;
   agents: AgentStore;
   enrollments: Enrollments;
+  roster: Roster;
 }
 
 type Identify = Extract<AgentFrame, { type: 'identify' }>;
@@ -41,6 +43,7 @@ export async function handshake(
       rotations: log.key.rotations.slice(-100),
       log: log.name,
       heartbeat_ms: heartbeatMs,
+      gateways: parts.roster.newsFor(link),
     });
     return agent;
   } catch (error) {

@@ -94,6 +94,7 @@ export async function serve(
   trouble.hear(hello.trouble);
   fleet.add(connection);
   parts.onConnected(agent.id);
+  parts.roster.tell(link);
   logger.info({ agent_id: agent.id, address }, 'agent connected');
   void connection.witness.check().then(() => parts.onLogChecked(agent.id));
   connection.witness.offerHead();

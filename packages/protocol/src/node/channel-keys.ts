@@ -1,6 +1,7 @@
 import { createECDH, createHmac, scryptSync } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import * as z from 'zod';
+import { KeyLines } from '../tunnel/frames.ts';
 import { parseBoundedJson } from '../values/json.ts';
 import { Signature } from '../values/names.ts';
 import type { ChannelAnswer, ChannelOffer } from './channel.ts';
@@ -9,7 +10,7 @@ const KEY_NAME = 'x-myrmex-key-name';
 const CLAIMS = 'x-myrmex-claims';
 const SHARE = 'x-myrmex-share';
 const SIGNATURE = 'x-myrmex-signature';
-const ROTATIONS = 'x-myrmex-rotations';
+const KEY_LINES = 'x-myrmex-rotations';
 
 /** A token that a gateway issued. All of its secret is in the last part, the signature. */
 const ISSUED = /^(eyJhbGciOiJFZERTQSIsInR5cCI6IkpXVCJ9\.[\w-]+)\.[\w-]{86}$/;
@@ -18,7 +19,6 @@ const STRONG_CHARACTERS = 32;
 const CURVE = 'prime256v1';
 
 const Share = z.string().regex(/^04[0-9a-f]{128}$/);
-const Rotations = z.array(z.string()).max(100);
 
 export interface NamedKey {
   /** Tells the gateway which token is meant, and leads to neither the token nor the key. */
@@ -47,7 +47,8 @@ export function readTokenOffer(headers: IncomingHttpHeaders): { name: string; cl
 export interface Attestation {
   text: string;
   signature: string;
-  rotations: string[];
+  /** They lead to the key that signed. */
+  keyLines: string[];
 }
 
 /** An agent has no token, but knows the gateway's public key. Its key comes from an exchange that the gateway signs. */
@@ -63,7 +64,7 @@ export class AgentOffer implements ChannelOffer {
     this.attestation = {
       text: attestedText(this.#share, share),
       signature: Signature.parse(answer[SIGNATURE]),
-      rotations: Rotations.parse(parseBoundedJson(Buffer.from(String(answer[ROTATIONS]), 'base64url').toString())),
+      keyLines: KeyLines.parse(parseBoundedJson(Buffer.from(String(answer[KEY_LINES]), 'base64url').toString())),
     };
     return derive(this.#exchange.computeSecret(share, 'hex'), 'agent');
   }
@@ -73,14 +74,16 @@ export class AgentOffer implements ChannelOffer {
 export function answerAgent(
   offer: IncomingHttpHeaders,
   hostKey: { sign(text: string): string; rotations: readonly string[] },
+  ofOtherGateways: readonly string[] = [],
 ): ChannelAnswer {
+  const keyLines = [...new Set([...hostKey.rotations.slice(-100), ...ofOtherGateways])];
   const exchange = createECDH(CURVE);
   const [agentShare, share] = [Share.parse(offer[SHARE]), exchange.generateKeys('hex')];
   const key = derive(exchange.computeSecret(agentShare, 'hex'), 'agent');
   const headers = {
     [SHARE]: share,
     [SIGNATURE]: hostKey.sign(attestedText(agentShare, share)),
-    [ROTATIONS]: Buffer.from(JSON.stringify(hostKey.rotations.slice(-100))).toString('base64url'),
+    [KEY_LINES]: Buffer.from(JSON.stringify(keyLines)).toString('base64url'),
   };
   return { headers, key };
 }

@@ -16,7 +16,7 @@ export const CHANNEL_PROTOCOL = 'myrmex-channel/1';
 
 /** TLS 1.3 would let a server ignore the key and show a certificate. With this one cipher there is no other way. */
 const TLS = { ciphers: 'ECDHE-PSK-CHACHA20-POLY1305', minVersion: 'TLSv1.2', maxVersion: 'TLSv1.2' } as const;
-/** The gateway's answer to an agent holds up to 100 rotations of its key. */
+/** The gateway's answer to an agent holds up to 100 rotations of its key, and the key lines of other gateways. */
 const ANSWER_BYTES = 256 * 1024;
 const HANDSHAKE_MS = 15_000;
 

@@ -7,7 +7,7 @@ import { Tier } from '../calls/tier.ts';
 import { HostRequest } from '../calls/tools.ts';
 import { ErrorInfo } from '../values/error-code.ts';
 import { LIMITS } from '../values/limits.ts';
-import { AgentId, Hex32, Id, PersonName, Signature, Timestamp } from '../values/names.ts';
+import { AgentId, GatewayId, Hex32, Id, PersonName, Signature, Timestamp } from '../values/names.ts';
 
 export const TUNNEL_VERSION = 1;
 export const TUNNEL_PATH = '/tunnel';
@@ -57,9 +57,28 @@ export const Question = z.discriminatedUnion('method', [
 ]);
 export type Question = z.infer<typeof Question>;
 
+export const NEWS_ADDRESSES = 64;
+export const NEWS_KEY_CHARACTERS = 96 * 1024;
+
+export const KeyLines = z.array(z.string().max(NEWS_KEY_CHARACTERS)).max(1000);
+
+export const GatewayAddress = z.object({
+  id: GatewayId,
+  url: z.string(),
+  cert_pin: Hex32.optional(),
+  /** Whether it takes agents now. */
+  is_open: z.boolean(),
+});
+export type GatewayAddress = z.infer<typeof GatewayAddress>;
+
+/** All that an agent needs in order to move: the lines that tie the gateways' keys together, and their addresses. */
+export const GatewayNews = z.object({ key_lines: KeyLines, addresses: z.array(GatewayAddress).max(NEWS_ADDRESSES) });
+export type GatewayNews = z.infer<typeof GatewayNews>;
+
 /** Sent by both sides, so that each is the other's witness. */
 const WITNESS_FRAMES = [
-  z.object({ type: z.literal('heartbeat') }),
+  /** A gateway's may carry news. */
+  z.object({ type: z.literal('heartbeat'), gateways: GatewayNews.optional() }),
   z.object({ type: z.literal('head'), head: HeadLine, restored: z.string().max(4096).optional() }),
   z.object({ type: z.literal('ask_held'), seq: z.int().min(1) }),
   z.object({
@@ -80,6 +99,7 @@ export const GatewayFrame = z.discriminatedUnion('type', [
     rotations: Rotations,
     log: z.string().max(256),
     heartbeat_ms: z.int().min(50).max(300_000),
+    gateways: GatewayNews.optional(),
   }),
   z.object({ type: z.literal('refused'), reason: z.string().max(1000) }),
   /** The gateway is being drained, and the agent is to dial another at once. */

@@ -6,7 +6,9 @@ import { acceptChannel, answerAgent, type ChannelAnswer, readTokenOffer } from '
 import type { Strangers } from '../../access/strangers.ts';
 import type { Tokens } from '../../access/tokens.ts';
 import { GatewayError, httpStatusOf } from '../../base/errors.ts';
+import type { Invitations } from '../../features/gateways/invitations.ts';
 import { recordRefusal } from '../../gate/checks/refusal.ts';
+import type { Roster } from '../../hosts/roster.ts';
 import type { PeerChannels } from '../../peers/peer-channel.ts';
 import type { Journal } from '../../store/journal.ts';
 
@@ -14,6 +16,8 @@ interface Parts {
   tokens: Tokens;
   strangers: Strangers;
   peerChannels: PeerChannels;
+  invitations: Invitations;
+  roster: Roster;
   log: AuditLog;
   journal: Journal;
 }
@@ -33,15 +37,16 @@ export class Channels {
   }
 
   async upgrade(request: IncomingMessage, socket: Duplex): Promise<void> {
-    const { peerChannels, strangers } = this.#parts;
+    const { peerChannels, invitations, strangers } = this.#parts;
     socket.on('error', () => {});
     try {
       const peer = peerChannels.isOffer(request.headers) ? await peerChannels.admit(request.headers) : undefined;
-      const answer = peer ? { headers: {}, key: peer.key } : this.#answer(request);
+      const gateway = peer ?? invitations.admit(request.headers);
+      const answer = gateway ? { headers: {}, key: gateway.key } : this.#answer(request);
       this.#opening.add(socket.once('close', () => this.#opening.delete(socket)));
       acceptChannel(socket, answer, (channel) => {
         this.#opening.delete(socket);
-        peer?.opened(channel);
+        gateway?.opened(channel);
         if (peer) strangers.trust(request.socket);
         // A server with TLS would begin another handshake on a new connection.
         this.#server.emit(this.#server instanceof TlsServer ? 'secureConnection' : 'connection', channel);
@@ -58,10 +63,11 @@ export class Channels {
   }
 
   #answer({ headers, socket }: IncomingMessage): ChannelAnswer {
-    const { tokens, log } = this.#parts;
+    const { tokens, log, roster } = this.#parts;
     if (socket instanceof TLSSocket) throw new GatewayError('BAD_REQUEST', 'this connection has TLS already');
     const offer = readTokenOffer(headers);
-    return offer ? { headers: {}, key: tokens.channelKey(offer.name, offer.claims) } : answerAgent(headers, log.key);
+    if (offer) return { headers: {}, key: tokens.channelKey(offer.name, offer.claims) };
+    return answerAgent(headers, log.key, roster.news?.key_lines);
   }
 
   async #refuse(request: IncomingMessage, socket: Duplex, error: GatewayError): Promise<void> {

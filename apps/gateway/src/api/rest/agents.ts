@@ -16,6 +16,7 @@ import { ANY_PERSON, findInScope, mayUseTool, requireTool } from '../../access/r
 import { GatewayError } from '../../base/errors.ts';
 import { type AgentListParts, listAgents } from '../../hosts/agent-list.ts';
 import type { Enrollments } from '../../hosts/enrollments.ts';
+import type { Expulsions } from '../../hosts/expulsions.ts';
 import type { LeaseBook } from '../../hosts/lease-book.ts';
 import type { Policies } from '../../hosts/policies.ts';
 import type { CallStore } from '../../store/calls.ts';
@@ -27,6 +28,7 @@ export type JoinAddress = Pick<JoinToken, 'url' | 'cert_pin' | 'trust_ca'>;
 
 interface Parts extends AgentListParts {
   enrollments: Enrollments;
+  expulsions: Expulsions;
   policies: Policies;
   leaseBook: LeaseBook;
   calls: CallStore;
@@ -35,7 +37,7 @@ interface Parts extends AgentListParts {
 }
 
 export const agentRoutes: Routes<Parts> = async (app, parts) => {
-  const { agents, enrollments, fleet, policies, leaseBook, calls, log, joinAddress } = parts;
+  const { agents, enrollments, expulsions, fleet, policies, leaseBook, calls, log, joinAddress } = parts;
   const fleetAdmin = { role: 'admin', unscoped: true } as const;
 
   app.get(
@@ -71,10 +73,11 @@ export const agentRoutes: Routes<Parts> = async (app, parts) => {
     route(fleetAdmin, 'Revoke an agent and cut its tunnel', { body: RevokeAgentRequest, response: RevokedAgent }),
     async (request) => {
       const { agent_id } = request.body;
+      const session_dropped = fleet.get(agent_id) !== undefined;
       if (!(await enrollments.revoke(agent_id, callerOf(request).name))) {
         throw new GatewayError('AGENT_UNKNOWN', `no agent "${agent_id}" is enrolled; see "myrmex agent list"`);
       }
-      const session_dropped = fleet.expel(agent_id, `agent "${agent_id}" was revoked`);
+      await expulsions.expel(agent_id);
       // A host that takes over the id knows nothing of them, and would say that they never ran.
       await calls.abandon(agent_id);
       return { agent_id, session_dropped, leases: leaseBook.of(agent_id).length };
