@@ -92,6 +92,18 @@ describe.each(['IPv4', 'IPv6'])('the tunnel over %s', (family) => {
   });
 });
 
+it.for([[['loss', 60, 100, 'eth0']], [['bandwidth', 60, 8, 'eth0']]])(
+  'spares the gateways that the agent may move to from %j',
+  async ([args], context) => {
+    const { near, peer, chaos, echo } = await setUp(context);
+    const others = `10.77.0.8 ${TUNNEL} ${PEER_V6} ${TUNNEL}`;
+    await chaos.inject(args, { env: { MYRMEX_GATEWAY: `10.77.0.9 ${TUNNEL}`, MYRMEX_OTHER_GATEWAYS: others } });
+
+    expect(await echo(near, PEER_V6, TUNNEL, 1_000_000)).toMatchObject(COMPLETE);
+    expect(await echo(near, peer.address, TUNNEL, 100_000, 200)).not.toMatchObject(COMPLETE);
+  },
+);
+
 describe('latency', () => {
   it('works where the kernel has netem, and elsewhere says so and leaves nothing', async (context) => {
     const { near, peer, chaos, options, echo, isUntouched } = await setUp(context);
@@ -287,6 +299,8 @@ describe('network faults', () => {
     for (const args of FAULTS) await chaos.refuses(args, 'CAP_NET_ADMIN', { before });
     for (const MYRMEX_GATEWAY of ['10.77.0.2', 'gateway 1', '10.77.0.256 1', '10.77.0.2 0', '::1;x 1']) {
       expect(await chaos.run(FAULTS[0], { env: { MYRMEX_GATEWAY } })).toMatchObject({ code: 2 });
+      const env = { MYRMEX_GATEWAY: '10.77.0.2 1', MYRMEX_OTHER_GATEWAYS: `10.77.0.3 1 ${MYRMEX_GATEWAY}` };
+      expect(await chaos.run(FAULTS[0], { env })).toMatchObject({ code: 2 });
     }
 
     await isUntouched();

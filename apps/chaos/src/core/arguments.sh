@@ -67,16 +67,30 @@ read_lease() {
   esac
 }
 
-# Sets gateway_ip, which is empty if there is no tunnel to spare, gateway_port and gateway_family.
-read_gateway() {
-  gateway_ip=
+# Runs $1 for the tunnel's far end and each other gateway, with gateway_ip, gateway_port and gateway_family set.
+for_each_gateway() {
+  for_gateway=$1
   [ -n "${MYRMEX_GATEWAY-}" ] || return 0
   not_a_gateway="MYRMEX_GATEWAY must be an IP address, a space and a port, got: $MYRMEX_GATEWAY"
   # shellcheck disable=SC2086
   set -- $MYRMEX_GATEWAY
-  [ $# -eq 2 ] || bad_input "$not_a_gateway"
-  check_integer "the port in MYRMEX_GATEWAY" "$2" 1 65535
-  gateway_ip=${1%%\%*} gateway_port=$2 gateway_family=ip
+  read_gateway MYRMEX_GATEWAY "$@"
+  "$for_gateway"
+  not_a_gateway="MYRMEX_OTHER_GATEWAYS must be IP addresses, each with a space and a port, got: ${MYRMEX_OTHER_GATEWAYS-}"
+  # shellcheck disable=SC2086
+  set -- ${MYRMEX_OTHER_GATEWAYS-}
+  while [ $# -gt 0 ]; do
+    read_gateway MYRMEX_OTHER_GATEWAYS "$1" "${2-}"
+    "$for_gateway"
+    shift 2
+  done
+}
+
+# Takes the variable's name, an address and a port.
+read_gateway() {
+  [ $# -eq 3 ] || bad_input "$not_a_gateway"
+  check_integer "the port in $1" "$3" 1 65535
+  gateway_ip=${2%%\%*} gateway_port=$3 gateway_family=ip
   case $gateway_ip in ::[fF][fF][fF][fF]:*.*) gateway_ip=${gateway_ip##*:} ;; esac
   case $gateway_ip in
     *[!0-9A-Fa-f:.]*) bad_input "$not_a_gateway" ;;

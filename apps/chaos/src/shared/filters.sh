@@ -2,7 +2,7 @@
 
 # $1 names what the fault holds in this network namespace.
 use_filter() {
-  read_gateway
+  for_each_gateway true
   require nft nftables
   complaint=$(nft list tables 2>&1) ||
     refuse "cannot use nftables. That needs root or CAP_NET_ADMIN, and nf_tables in the kernel. $complaint"
@@ -20,13 +20,15 @@ spare_neighbours() {
   echo 'icmpv6 type { nd-router-solicit, nd-router-advert, nd-neighbor-solicit, nd-neighbor-advert } accept'
 }
 
+accept_gateway() {
+  echo "$gateway_family daddr $gateway_ip tcp dport $gateway_port accept"
+  echo "$gateway_family saddr $gateway_ip tcp sport $gateway_port accept"
+}
+
 # Prints the rules of the chain on hook $1, whose interface is $2. Function $3 prints those of the fault.
 filter_rules() {
   echo 'meta nfproto != @armed accept'
-  if [ -n "$gateway_ip" ]; then
-    echo "$gateway_family daddr $gateway_ip tcp dport $gateway_port accept"
-    echo "$gateway_family saddr $gateway_ip tcp sport $gateway_port accept"
-  fi
+  for_each_gateway accept_gateway
   "$3" "$1" "$2"
 }
 
@@ -35,7 +37,6 @@ filter_rules() {
 # The kernel empties the set `armed` on time, which ends the fault even if every process of ours is dead.
 # The priorities put both chains on the program's side of any NAT, where the gateway has the address that we know.
 add_filter() {
-  read_gateway
   nft -f - <<RULES
 create table inet myrmex_chaos_$id
 table inet myrmex_chaos_$id {

@@ -2,7 +2,7 @@
 # The root's handle belongs to one fault, so a late undo cannot touch a newer fault.
 
 use_queue() {
-  read_gateway
+  for_each_gateway true
   check_interface "$1"
   require tc iproute2
   qdiscs=$(tc qdisc show) || refuse "tc does not work here. Install iproute2."
@@ -47,6 +47,10 @@ spare_tunnel() {
   let_past 1 arp match u32 0 0
   let_past 2 ipv6 match ip6 protocol 58 0xff match u8 0x84 0xfc at 40
   let_past 2 ipv6 match ip6 protocol 58 0xff match u8 0x88 0xff at 40
+  for_each_gateway spare_gateway
+}
+
+spare_gateway() {
   if [ "$gateway_family" = ip ]; then set -- 3 ip; else set -- 2 ipv6; fi
   set -- "$@" match "$gateway_family" protocol 6 0xff match "$gateway_family"
   let_past "$@" dst "$gateway_ip" match "$gateway_family" dport "$gateway_port" 0xffff
@@ -55,11 +59,10 @@ spare_tunnel() {
 
 # The arguments describe the qdisc of the slow class, as tc takes them.
 add_queue() {
-  read_gateway
   # Unlike replace, add fails if someone has just put a qdisc there.
   tc qdisc add dev "$target" root handle "$handle:" htb default 1 ||
     refuse "could not add a qdisc to $target. That needs root or CAP_NET_ADMIN, and sch_htb in the kernel."
-  [ -z "$gateway_ip" ] || spare_tunnel
+  [ -z "${MYRMEX_GATEWAY-}" ] || spare_tunnel
   tc class add dev "$target" parent "$handle:" classid "$handle:1" htb rate 100gbit burst 16m cburst 16m quantum 65536
   tc qdisc add dev "$target" parent "$handle:1" "$@" ||
     refuse "could not add $1 to $target. The kernel needs sch_$1: try modprobe sch_$1."

@@ -8,10 +8,6 @@ export const AgentId = z
   .refine((id) => !id.includes('__'), { error: 'an agent id may not hold "__", which separates it from a tool name' })
   .refine((id) => id.toLowerCase() !== 'gateway', { error: 'the agent id "gateway" is reserved' });
 
-export const GatewayId = z
-  .string()
-  .regex(/^[A-Za-z0-9._-]{1,64}$/, { error: 'expected 1 to 64 letters, digits, ".", "_" or "-"' });
-
 export const Tag = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:=/-]{0,63}$/, {
   error: 'a tag is 1 to 64 letters, digits or "._:=/-", and starts with a letter or digit',
 });
