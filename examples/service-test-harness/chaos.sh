@@ -116,16 +116,30 @@ read_lease() {
   esac
 }
 
-# Sets gateway_ip, which is empty if there is no tunnel to spare, gateway_port and gateway_family.
-read_gateway() {
-  gateway_ip=
+# Runs $1 for the tunnel's far end and each other gateway, with gateway_ip, gateway_port and gateway_family set.
+for_each_gateway() {
+  for_gateway=$1
   [ -n "${MYRMEX_GATEWAY-}" ] || return 0
   not_a_gateway="MYRMEX_GATEWAY must be an IP address, a space and a port, got: $MYRMEX_GATEWAY"
   # shellcheck disable=SC2086
   set -- $MYRMEX_GATEWAY
-  [ $# -eq 2 ] || bad_input "$not_a_gateway"
-  check_integer "the port in MYRMEX_GATEWAY" "$2" 1 65535
-  gateway_ip=${1%%\%*} gateway_port=$2 gateway_family=ip
+  read_gateway MYRMEX_GATEWAY "$@"
+  "$for_gateway"
+  not_a_gateway="MYRMEX_OTHER_GATEWAYS must be IP addresses, each with a space and a port, got: ${MYRMEX_OTHER_GATEWAYS-}"
+  # shellcheck disable=SC2086
+  set -- ${MYRMEX_OTHER_GATEWAYS-}
+  while [ $# -gt 0 ]; do
+    read_gateway MYRMEX_OTHER_GATEWAYS "$1" "${2-}"
+    "$for_gateway"
+    shift 2
+  done
+}
+
+# Takes the variable's name, an address and a port.
+read_gateway() {
+  [ $# -eq 3 ] || bad_input "$not_a_gateway"
+  check_integer "the port in $1" "$3" 1 65535
+  gateway_ip=${2%%\%*} gateway_port=$3 gateway_family=ip
   case $gateway_ip in ::[fF][fF][fF][fF]:*.*) gateway_ip=${gateway_ip##*:} ;; esac
   case $gateway_ip in
     *[!0-9A-Fa-f:.]*) bad_input "$not_a_gateway" ;;
@@ -1291,7 +1305,7 @@ sync_record() { sync -f "$fault/record" || refuse "could not sync the record of 
 
 # $1 names what the fault holds in this network namespace.
 use_filter() {
-  read_gateway
+  for_each_gateway true
   require nft nftables
   complaint=$(nft list tables 2>&1) ||
     refuse "cannot use nftables. That needs root or CAP_NET_ADMIN, and nf_tables in the kernel. $complaint"
@@ -1309,13 +1323,15 @@ spare_neighbours() {
   echo 'icmpv6 type { nd-router-solicit, nd-router-advert, nd-neighbor-solicit, nd-neighbor-advert } accept'
 }
 
+accept_gateway() {
+  echo "$gateway_family daddr $gateway_ip tcp dport $gateway_port accept"
+  echo "$gateway_family saddr $gateway_ip tcp sport $gateway_port accept"
+}
+
 # Prints the rules of the chain on hook $1, whose interface is $2. Function $3 prints those of the fault.
 filter_rules() {
   echo 'meta nfproto != @armed accept'
-  if [ -n "$gateway_ip" ]; then
-    echo "$gateway_family daddr $gateway_ip tcp dport $gateway_port accept"
-    echo "$gateway_family saddr $gateway_ip tcp sport $gateway_port accept"
-  fi
+  for_each_gateway accept_gateway
   "$3" "$1" "$2"
 }
 
@@ -1324,7 +1340,6 @@ filter_rules() {
 # The kernel empties the set `armed` on time, which ends the fault even if every process of ours is dead.
 # The priorities put both chains on the program's side of any NAT, where the gateway has the address that we know.
 add_filter() {
-  read_gateway
   nft -f - <<RULES
 create table inet myrmex_chaos_$id
 table inet myrmex_chaos_$id {
@@ -1553,7 +1568,7 @@ signal_pid() {
 # The root's handle belongs to one fault, so a late undo cannot touch a newer fault.
 
 use_queue() {
-  read_gateway
+  for_each_gateway true
   check_interface "$1"
   require tc iproute2
   qdiscs=$(tc qdisc show) || refuse "tc does not work here. Install iproute2."
@@ -1598,6 +1613,10 @@ spare_tunnel() {
   let_past 1 arp match u32 0 0
   let_past 2 ipv6 match ip6 protocol 58 0xff match u8 0x84 0xfc at 40
   let_past 2 ipv6 match ip6 protocol 58 0xff match u8 0x88 0xff at 40
+  for_each_gateway spare_gateway
+}
+
+spare_gateway() {
   if [ "$gateway_family" = ip ]; then set -- 3 ip; else set -- 2 ipv6; fi
   set -- "$@" match "$gateway_family" protocol 6 0xff match "$gateway_family"
   let_past "$@" dst "$gateway_ip" match "$gateway_family" dport "$gateway_port" 0xffff
@@ -1606,11 +1625,10 @@ spare_tunnel() {
 
 # The arguments describe the qdisc of the slow class, as tc takes them.
 add_queue() {
-  read_gateway
   # Unlike replace, add fails if someone has just put a qdisc there.
   tc qdisc add dev "$target" root handle "$handle:" htb default 1 ||
     refuse "could not add a qdisc to $target. That needs root or CAP_NET_ADMIN, and sch_htb in the kernel."
-  [ -z "$gateway_ip" ] || spare_tunnel
+  [ -z "${MYRMEX_GATEWAY-}" ] || spare_tunnel
   tc class add dev "$target" parent "$handle:" classid "$handle:1" htb rate 100gbit burst 16m cburst 16m quantum 65536
   tc qdisc add dev "$target" parent "$handle:1" "$@" ||
     refuse "could not add $1 to $target. The kernel needs sch_$1: try modprobe sch_$1."
