@@ -82,7 +82,7 @@ export class Removals {
     return { gateway_id, state: row && row.state !== 'removed' ? 'draining' : 'removed' };
   }
 
-  /** Gives the row as it is now, or undefined for a gateway that was only invited. */
+  /** Gives the row, which says `removed` once it is, or undefined for a gateway that was only invited. */
   async #moveOn(trx: Database, { gateway_id: id, force, caller }: Order): Promise<GatewayRow | undefined> {
     const { journal, membership } = this.#parts;
     await holdName(trx, MEMBERS);
@@ -98,9 +98,10 @@ export class Removals {
     // Of two gateways that remove each other at once, the second finds that it is out.
     const isIn = all.some((each) => each.id === membership.id && isLive(each));
     if (!isIn || !all.some((each) => each !== row && each.state === 'running')) throw lastOne(id);
-    const isBusy = !force && (row.state === 'running' || row.state === 'draining');
-    const moved = await store.move(row, [row.state], { state: isBusy ? 'draining' : 'removed' });
-    return moved ?? this.#moveOn(trx, { gateway_id: id, force, caller });
+    if (force || (row.state !== 'running' && row.state !== 'draining'))
+      return (await store.move(row, [row.state], { state: 'removed' })) ?? row;
+    if (await store.beginDrain(row)) void journal.after('gateway.draining', { gateway_id: id, caller });
+    return row;
   }
 
   async #endChain(row: GatewayRow, caller: string): Promise<void> {
