@@ -22,6 +22,7 @@ const LONG = [
   'gateways/{gate,halts,policy}',
   'gateways/{draining,requests,takeover}',
   'gateways/{database,database-outages}',
+  'gateways/{agents,joining}',
   'gateways/{chain-retention,chains,log-copy}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
