@@ -21,7 +21,7 @@ const LONG = [
   'extracts/extract',
   'gateways/{gate,halts,policy}',
   'gateways/{draining,requests,takeover}',
-  'gateways/{database,database-outages}',
+  'gateways/{database,database-outages,doctor}',
   'gateways/{agents,joining}',
   'gateways/{chain-retention,chains,log-copy}',
   'hermes/background',

@@ -18,6 +18,7 @@ import {
   type Offset,
   offsetOf,
 } from './judge-gateway.ts';
+import { judgeGateways } from './judge-gateways.ts';
 
 const HOSTS_AT_ONCE = 16;
 const ON_THE_HOST = 'On the host, run "myrmex doctor --config FILE".';
@@ -42,6 +43,7 @@ async function examineInside(client: Client, choice: HostChoice, gateway: Offset
   const status = await client.status();
   const hosts = await chooseHosts(client, choice);
   const leases = status.leases.failed > 0 ? await client.listLeases().catch(withheld) : { leases: [] };
+  const gateways = status.postgres && (await client.listGateways().catch(withheld));
   const isChosen = ({ subject }: Diagnosis): boolean =>
     subject === GATEWAY || !(choice.agent ?? choice.tag) || hosts.some(({ id }) => id === subject);
   const ofHosts = (await pLimit(HOSTS_AT_ONCE).map(hosts, (host) => examineHost(client, host, gateway))).flat();
@@ -52,13 +54,14 @@ async function examineInside(client: Client, choice: HostChoice, gateway: Offset
     examined: [GATEWAY, ...hosts.map(({ id }) => id).filter((id) => !missed.has(id))],
     findings: [
       ...judgeStatus(status, leases?.leases, Date.now()).filter(isChosen),
+      ...(gateways ? judgeGateways(gateways) : []),
       ...contexts.flatMap(judgeContext),
       ...ofHosts,
     ],
   };
 }
 
-/** A token without run_command is told how many leases have failed, but not which. */
+/** A token without run_command is told how many leases have failed, but not which. A scoped one is not told of the gateways. */
 function withheld(thrown: unknown): undefined {
   if (thrown instanceof ClientError && thrown.httpStatus === 403) return undefined;
   throw thrown;
