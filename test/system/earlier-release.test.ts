@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { editEntry } from '../audit/observe.ts';
 import { startFleet } from '../support/fleet.ts';
+import { startGateways } from '../support/gateways.ts';
 import { bin, freePort, must, scratch, start, until } from '../support/processes.ts';
 import { newToy, runToEnd, toyEntries } from '../support/toy-service.ts';
 
@@ -47,6 +48,23 @@ describe('with MYRMEX_TEST_RELEASE naming the dist folder of an earlier release'
     const alarms = async () => (await fleet.api('/api/status')).body.alarms;
     await expect.poll(alarms, { timeout: 120_000 }).toMatchObject([{ message: expect.stringContaining('entry 1:') }]);
   }, 240_000);
+
+  it('its agent keeps its tunnel while other gateways join and leave, and takes calls through them', async () => {
+    const { gateways, addGateway } = await startGateways(2, { tls: true });
+    const [one] = gateways;
+    const dir = scratch();
+    await must(earlier('myrmex-agent', 'join', await one.enroll('web-1'), '--dir', dir));
+    const agent = start(earlier('myrmex-agent', '--config', join(dir, 'agent_config.json')));
+    onTestFinished(() => agent.stop('SIGKILL'));
+    await until(() => agent.stderr.includes('connected to'));
+
+    const three = await addGateway();
+    expect((await three.cli(['gateway', 'remove', 'gw-2', '--force'])).code).toBe(0);
+    await gateways[1].gateway.process.done;
+
+    expect((await three.cli(['call', 'web-1__list_commands'])).code).toBe(0);
+    expect(agent.stderr).not.toContain('no tunnel');
+  });
 
   it("its gateway keeps the tunnel of today's agent that reports trouble", async () => {
     const [cwd, address] = [scratch(), `127.0.0.1:${await freePort()}`];

@@ -32,7 +32,7 @@ export class GatewayMemory {
   }
 
   keepHead(line: string, head: Head): void {
-    const hasMoved = (this.#latest.at(-1)?.head.log ?? head.log) !== head.log;
+    const hasMoved = this.#latest.at(-1)?.head.log !== head.log;
     this.#remember(line, head);
     // A start reads only the file's last line, however long the file has grown.
     if (hasMoved) this.gateways.keepHeads(this.#latest.slice(0, -1).map((each) => each.line));

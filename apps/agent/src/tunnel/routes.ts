@@ -39,7 +39,7 @@ export class Routes {
     return ranked.sort((a, b) => a.rank - b.rank).map(({ route }) => route);
   }
 
-  /** One that failed has its place back once its gateway is heard to have opened again. */
+  /** A failure counts until that way succeeds, or its gateway is heard to be closed, which explains it. */
   note(name: string, hasFailed: boolean): void {
     if (hasFailed) this.#failed.add(name);
     else this.#failed.delete(name);
