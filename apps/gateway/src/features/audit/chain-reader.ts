@@ -73,6 +73,8 @@ export class CopyReader implements ChainReader {
   readonly newest = async (search: LogSearch): Promise<LogLines | null> => {
     const extent = await this.#store.extentOf(this.#id);
     if (!extent) return null;
+    if (Number(search.before) > extent.last + 1)
+      throw new AuditError('BAD_CURSOR', 'the cursor lies past the end of the audit log; start again without one');
     const [lines, isWanted]: [string[], (line: string) => boolean] = [[], matcherFor(search)];
     let [reached, scanned, characters] = [Number(search.before ?? extent.last + 1), 0, 0];
     const isFull = (): boolean => lines.length >= search.limit || characters >= ANSWER_CHARACTERS;
@@ -103,8 +105,8 @@ export class CopyReader implements ChainReader {
   }
 
   async placeAfter(seq: number, more: number): Promise<string> {
-    const first = (await this.#store.extentOf(this.#id))?.first ?? 1;
-    return String(Math.max(seq, first - 1) + more + 1);
+    const { first, last } = (await this.#store.extentOf(this.#id)) ?? { first: 1, last: 0 };
+    return String(Math.min(Math.max(seq, first - 1) + more, last) + 1);
   }
 
   cursorAfter(seq: number): string {
