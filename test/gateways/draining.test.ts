@@ -1,5 +1,9 @@
+import { writeFileSync } from 'node:fs';
 import { Agent, get } from 'node:http';
+import { join } from 'node:path';
 import { beforeEach, expect, it, vi } from 'vitest';
+import { startOrchestrationModel } from '../../apps/orchestrator/test/orchestration-model.ts';
+import { done, startAskModel } from '../ask/scripted.ts';
 import { huntable, huntingOn } from '../hunts/hunting.ts';
 import { needsPostgres } from '../support/postgres.ts';
 import { until } from '../support/processes.ts';
@@ -105,4 +109,101 @@ it('goes on running if the others stop, and waits for no drain at a second signa
   expect(exits.map(({ code }) => code)).toEqual([0, 0]);
   await holder.gateway.start();
   for (const started of cut) expect((await endOf(holder, started)).campaign.error.message).toContain('was stopped');
+});
+
+it('keeps a run passing and fails no call, while each gateway in turn leads, is drained and restarts', async () => {
+  const { gateways, holder, turnstile, inState, leader, database, paged } = await startWorking(2, {
+    hostAt: 0,
+    require_approval_tiers: ['chaos'],
+  });
+  await holder.addAgent('web-2', { allowed_commands: [{ name: 'true' }] });
+  const toy = newToy(holder);
+  const path = join(holder.dir, 'scenario.json');
+  writeFileSync(path, JSON.stringify(toy.frozen({ verify: [turnstile.step] })));
+  const { token } = await holder.issue({ name: 'ci' });
+  const following = holder.cli(['run', path, '--agent', 'web-1', '--trials', '4', '-o', 'json'], {
+    env: { MYRMEX_TOKEN: token },
+  });
+  const { id } = await until(async () => (await holder.api('/api/approvals')).body.approvals[0]);
+  await holder.api('/api/approvals', { body: { id, decision: 'approve' } });
+  const statuses = new Set();
+
+  for (const trial of [1, 2, 3]) {
+    await turnstile.reached(trial);
+    const leaving = await leader();
+    const staying = gateways.find((each) => each !== leaving);
+    let isOver = false;
+    const calling = until(
+      async () => statuses.add((await staying.call(['true'], { agent: 'web-2' })).status) && isOver,
+    );
+    const left = trial === 1 ? staying.cli(['gateway', 'drain', leaving.id]) : leaving.gateway.stop();
+    await inState(leaving, 'draining');
+    const hostsThere = async () =>
+      (await staying.api('/api/gateways')).body.gateways.find((each) => each.id === leaving.id).hosts;
+    await until(async () => (await hostsThere()) === 1);
+    turnstile.pass(trial);
+    expect((await left).code).toBe(0);
+    await leaving.gateway.stop();
+    await leaving.gateway.start();
+    isOver = true;
+    await calling;
+  }
+  turnstile.open();
+
+  const { code, stderr } = await following;
+  expect(code, stderr).toBe(0);
+  const { campaigns } = (await holder.api('/api/campaigns')).body;
+  expect(campaigns).toMatchObject([{ state: 'finished', trials: { planned: 4, passed: 4 } }]);
+  expect(gateways.map(({ gateway }) => gateway.entries('trial.started').length)).toEqual([2, 2]);
+  expect(await database.query('select uses::int from grants')).toEqual([{ uses: 4 }]);
+  expect([...statuses]).toEqual(['success']);
+  expect(paged().filter((page) => !page.startsWith('approval_pending'))).toEqual([]);
+  const verified = await holder.cli(['campaign', 'verify', campaigns[0].id, '--gateway-key', holder.gateway.keyPath]);
+  expect(verified.code, verified.stdout + verified.stderr).toBe(0);
+});
+
+it('lets an ask end first, and hands an exploration over', async () => {
+  const script = {};
+  const { baseUrl } = await startOrchestrationModel(script);
+  let [isAsked, answer] = [false, null];
+  const asking = await startAskModel(
+    () =>
+      new Promise((resolve) => {
+        answer = resolve;
+      }),
+  );
+  const model = { llm_provider: 'vllm', ollama_url: baseUrl, ollama_model: 'scripted', execution_enabled: true };
+  const { gateways, holder, inState } = await startWorking(2, model);
+  const [first] = gateways;
+  const { version: _version, kind: _kind, id: _id, ...scenario } = newToy(holder).killed();
+  script.writer = (_request, usual) => {
+    if (isAsked) return { ...usual, scenario: { title: 'The toy comes back', ...scenario } };
+    isAsked = true;
+    return new Promise(() => {});
+  };
+  const body = {
+    mode: 'explore',
+    agent: 'web-1',
+    workloads: 'off',
+    execute: true,
+    trials: 1,
+    budgets: { rounds: 1, tests: 1 },
+  };
+  const { id } = (await holder.api('/api/campaigns', { body })).body;
+  await until(() => isAsked);
+  await first.gateway.reload(asking.config);
+  const ask = (await holder.api('/api/asks', { body: { prompt: 'How are you?', agents: ['web-1'] } })).body;
+  await until(() => answer);
+  await first.gateway.reload(model);
+
+  await order(holder, first);
+  await until(() => isUnready(first));
+  answer(done('problem'));
+  await inState(first, 'drained');
+
+  expect((await first.api(`/api/asks/${ask.id}`)).body).toMatchObject({ state: 'ended', error: null });
+  await until(async () => (await holder.api(`/api/campaigns/${id}`)).body.ended_at);
+  const { campaign, runs } = (await holder.api(`/api/campaigns/${id}/exploration`)).body;
+  expect(campaign).toMatchObject({ state: 'finished', error: null });
+  expect(runs).toMatchObject([{ state: 'finished' }]);
 });

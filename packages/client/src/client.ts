@@ -91,6 +91,11 @@ export class Client {
     return this.#http.post('/api/gateways/enroll', { gateway_id: gatewayId }, api.GatewayEnrollment);
   }
 
+  /** The list of gateways shows when it is done. */
+  drainGateway(gatewayId: string): Promise<api.GatewayDrain> {
+    return this.#http.post('/api/gateways/drain', { gateway_id: gatewayId }, api.GatewayDrain);
+  }
+
   /** Ask again while the answer is `draining`. */
   removeGateway(request: api.RemoveGatewayRequest): Promise<api.GatewayRemoval> {
     return this.#http.post('/api/gateways/remove', request, api.GatewayRemoval);

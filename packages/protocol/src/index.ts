@@ -11,7 +11,6 @@ export * from './api/audit-wording.ts';
 export * from './api/benchmarks.ts';
 export * from './api/bundles.ts';
 export * from './api/campaigns.ts';
-export * from './api/drains.ts';
 export * from './api/explore-report.ts';
 export * from './api/foresight.ts';
 export * from './api/gateways.ts';

@@ -3,6 +3,7 @@ import { EXIT, GatewayId } from '@myrmex/protocol';
 import type { CommandDefinition } from '../base/command.ts';
 import { fitting } from '../base/option-values.ts';
 import { table } from '../terminal/text.ts';
+import { gatewayDrain } from './drain.ts';
 
 const POLL_MS = 250;
 
@@ -56,4 +57,4 @@ const gatewayRemove: CommandDefinition<{ force?: true }> = {
   },
 };
 
-export const GATEWAY_COMMANDS: CommandDefinition[] = [gatewayList, gatewayEnroll, gatewayRemove];
+export const GATEWAY_COMMANDS: CommandDefinition[] = [gatewayList, gatewayEnroll, gatewayDrain, gatewayRemove];

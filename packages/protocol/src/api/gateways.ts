@@ -23,6 +23,11 @@ export const EnrollGatewayRequest = z.strictObject({ gateway_id: GatewayId });
 export const GatewayEnrollment = z.object({ join_token: z.string(), gateway_id: z.string(), expires_at: Timestamp });
 export type GatewayEnrollment = z.infer<typeof GatewayEnrollment>;
 
+export const DrainRequest = z.strictObject({ gateway_id: GatewayId });
+
+export const GatewayDrain = z.object({ gateway_id: z.string(), state: z.enum(['draining', 'drained']) });
+export type GatewayDrain = z.infer<typeof GatewayDrain>;
+
 export const RemoveGatewayRequest = z.strictObject({
   gateway_id: GatewayId,
   force: z.boolean().default(false).describe('Do not drain it first.'),
