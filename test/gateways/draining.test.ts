@@ -3,7 +3,7 @@ import { Agent, get } from 'node:http';
 import { join } from 'node:path';
 import { beforeEach, expect, it, vi } from 'vitest';
 import { startOrchestrationModel } from '../../apps/orchestrator/test/orchestration-model.ts';
-import { done, startAskModel } from '../ask/scripted.ts';
+import { done, hostResults, startAskModel, step } from '../ask/scripted.ts';
 import { huntable, huntingOn } from '../hunts/hunting.ts';
 import { needsPostgres } from '../support/postgres.ts';
 import { until } from '../support/processes.ts';
@@ -166,12 +166,10 @@ it('lets an ask end first, and hands an exploration over', async () => {
   const script = {};
   const { baseUrl } = await startOrchestrationModel(script);
   let [isAsked, answer] = [false, null];
-  const asking = await startAskModel(
-    () =>
-      new Promise((resolve) => {
-        answer = resolve;
-      }),
-  );
+  const held = new Promise((resolve) => {
+    answer = resolve;
+  });
+  const asking = await startAskModel((_prompt, messages) => (hostResults(messages).length > 0 ? done('ok') : held));
   const model = { llm_provider: 'vllm', ollama_url: baseUrl, ollama_model: 'scripted', execution_enabled: true };
   const { gateways, holder, inState } = await startWorking(2, model);
   const [first] = gateways;
@@ -193,15 +191,15 @@ it('lets an ask end first, and hands an exploration over', async () => {
   await until(() => isAsked);
   await first.gateway.reload(asking.config);
   const ask = (await holder.api('/api/asks', { body: { prompt: 'How are you?', agents: ['web-1'] } })).body;
-  await until(() => answer);
+  await until(() => asking.requests.length > 0);
   await first.gateway.reload(model);
 
   await order(holder, first);
   await until(() => isUnready(first));
-  answer(done('problem'));
+  answer(step('get_system_info'));
   await inState(first, 'drained');
 
-  expect((await first.api(`/api/asks/${ask.id}`)).body).toMatchObject({ state: 'ended', error: null });
+  expect((await first.api(`/api/asks/${ask.id}`)).body).toMatchObject({ status: 'ok', error: null });
   await until(async () => (await holder.api(`/api/campaigns/${id}`)).body.ended_at);
   const { campaign, runs } = (await holder.api(`/api/campaigns/${id}/exploration`)).body;
   expect(campaign).toMatchObject({ state: 'finished', error: null });

@@ -1,5 +1,8 @@
+import { createHmac } from 'node:crypto';
+import { ANSWER_PROOF_HEADER, answerPreamble, NONCE_HEADER } from '@myrmex/protocol';
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { startGateways } from '../support/gateways.ts';
+import { asPage, loginCode, loginOf } from '../support/login.ts';
 import { callOverHttp } from '../support/mcp.ts';
 import { needsPostgres } from '../support/postgres.ts';
 import { bin, start, until } from '../support/processes.ts';
@@ -9,7 +12,7 @@ beforeEach(needsPostgres);
 
 /** Two gateways, and `web-1` at the one that does not lead. */
 async function startPair(gateway) {
-  const group = await startGateways(2, { gateway });
+  const group = await startGateways(2, { gateway, tls: true });
   const [leader, other] = group.gateways;
   await other.addAgent('web-1', { allowed_commands: toyEntries });
   return { ...group, leader, other };
@@ -55,6 +58,25 @@ it('takes requests about work at a gateway that does not lead, as their sender, 
   expect(figures('myrmex_agent_online{agent_id="web-1"}')).toEqual(['1', undefined]);
   expect(figures('myrmex_gateways{state="running"}')).toEqual(['2', undefined]);
   expect(figures('myrmex_peer_forwards_total{status="success"}').map(Number).map(Math.sign)).toEqual([1, 0]);
+});
+
+it("passes a logged-in page's requests on, and proves the answers where they arrived", async () => {
+  const [leader, other] = (await startGateways(2)).gateways;
+  const code = await loginCode(other, (await other.issue({ name: 'tess' })).token);
+  const session = await asPage(other, null, '/api/session', { body: { code } });
+  const [login, path] = [loginOf(session), '/api/schedules'];
+
+  const { status, text, headers } = await asPage(other, login, path, { headers: { [NONCE_HEADER]: 'once' } });
+  expect([status, text]).toEqual([200, '{"schedules":[]}']);
+  const proof = createHmac('sha256', session.body.answer_key).update(
+    answerPreamble('once', { method: 'GET', path }, 200) + text,
+  );
+  expect(headers[ANSWER_PROOF_HEADER]).toBe(proof.digest('hex'));
+
+  const foreign = await asPage(other, login, path, { headers: { origin: 'https://elsewhere.example' } });
+  expect(foreign.body.error.code).toBe('ORIGIN_NOT_ALLOWED');
+  await asPage(other, login, '/api/call', { body: { name: 'gateway__ask_gemma', arguments: {} } });
+  expect(leader.gateway.entries('call.denied')).toMatchObject([{ caller: 'tess', via: 'dashboard' }]);
 });
 
 it('lets a request wait for the next leader, and never repeats one that the last may have acted on', async () => {

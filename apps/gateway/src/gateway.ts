@@ -13,15 +13,14 @@ import { loadCertificate } from './api/http/tls.ts';
 import type { JoinAddress } from './api/rest/agents.ts';
 import { buildApp } from './app.ts';
 import { watchStorage } from './background.ts';
-import { repeat } from './base/repeat.ts';
 import type { Setup } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
 import { Drain } from './drain.ts';
 import { followLog, requireAgreeingCopy } from './features/audit/own-files.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
-import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
+import { keepInStep } from './in-step.ts';
 import { PEER_PATH } from './peers/frames.ts';
 import { openServices, type Services } from './services.ts';
 import { SharedPolicy } from './shared-policy.ts';
@@ -29,8 +28,6 @@ import type { Database } from './store/database.ts';
 import { Work } from './work.ts';
 
 const STOP_GRACE_MS = 5000;
-const MIRROR_MS = 1000;
-const SETTLE_MS = 2000;
 /**
  * Short, so that a fleet that returns all at once waits in the hosts' kernels. In a long queue each agent gives up before
  * its turn, and the gateway spends all its time on handshakes with those that have gone.
@@ -100,7 +97,6 @@ export async function startGateway(
   const ousted = whenOusted(services);
   // Nobody waits for it until the start is done.
   ousted.catch(() => {});
-  const chores: NodeJS.Timeout[] = [];
   const retention = openRetention(services, () => performance.now());
 
   try {
@@ -139,17 +135,7 @@ export async function startGateway(
   drain.start();
   const stopWatching = watchStorage(services);
   retention.start();
-  if (membership.isShared)
-    chores.push(
-      repeat(MIRROR_MS, () => changes.catchUp(), logger),
-      repeat(MIRROR_MS, () => services.haltOrders.sweep(), logger),
-      repeat(MIRROR_MS, () => services.expulsions.sweep(), logger),
-      repeat(LEADER_WATCH_MS, watchLeader(services), logger),
-      repeat(SETTLE_MS, () => services.leaseBook.load(), logger),
-      repeat(SETTLE_MS, () => settler.sweep(), logger),
-      // So that the next leader knows which hosts are still settling after a fault.
-      repeat(MIRROR_MS, async () => services.trialWatch.sweep(), logger),
-    );
+  const chores = membership.isShared ? keepInStep(services) : [];
 
   async function reload(): Promise<void> {
     let isLogged: boolean | undefined;

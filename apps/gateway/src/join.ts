@@ -112,6 +112,7 @@ async function settingsFrom(options: JoinOptions, answer: JoinAnswer): Promise<R
     ...settingsFor({ ...options, httpAddr, publicUrl, tls, databaseUrl: options.databaseUrl ?? answer.database_url }),
     peer_url: options.peerUrl,
     gateway_timeout_seconds: answer.gateway_timeout_seconds,
+    drain_seconds: answer.drain_seconds,
   };
 }
 

@@ -85,6 +85,7 @@ export class Invitations {
       tls: typeof setup.tls === 'string' ? setup.tls : 'own',
       address: setup.address,
       gateway_timeout_seconds: setup.gatewayTimeoutMs / 1000,
+      drain_seconds: setup.drainMs / 1000,
       balancer_url: (await leadsHere(setup)) ? undefined : setup.publicUrl,
     };
   }

@@ -49,6 +49,7 @@ export const JoinAnswer = z.object({
   tls: z.enum(['off', 'self-made', 'own']),
   address: z.object({ host: z.string(), port: z.int() }),
   gateway_timeout_seconds: z.number(),
+  drain_seconds: z.number(),
   /** Its `public_url`, if that is not its own machine's. */
   balancer_url: z.string().optional(),
 });
