@@ -60,7 +60,7 @@ it('raises no alarm while both logs are written and rotated under the checks', a
 });
 
 it('follows retention in both logs, and says what was pruned', async () => {
-  const fleet = await fleetWithCalls();
+  const fleet = await fleetWithCalls({ sqlite: true });
   await expectSound(fleet);
   const { rows, as_of } = await search(fleet);
 

@@ -53,7 +53,7 @@ describe.each(Object.keys(DAMAGE))('when %s', (how) => {
   });
 
   it("in the running gateway's own log, one alarm names the entry with nobody asking", async () => {
-    const fleet = await fleetWithCalls();
+    const fleet = await fleetWithCalls({ sqlite: true });
     expect((await verdictOf(fleet)).state).toBe('verified');
 
     await expectOneAlarm(fleet, undefined, DAMAGE[how](fleet.gateway));
@@ -61,7 +61,7 @@ describe.each(Object.keys(DAMAGE))('when %s', (how) => {
 });
 
 it('is red for a filter that an entry was edited out of, also after a restart, and goes on finding calls', async () => {
-  const fleet = await fleetWithCalls();
+  const fleet = await fleetWithCalls({ sqlite: true });
   await fleet.gateway.stop();
   const seq = DAMAGE['an old entry is given to another caller'](fleet.gateway);
   await fleet.gateway.start();

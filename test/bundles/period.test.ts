@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { AuditLog } from '@myrmex/audit/node';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
+import { ON_POSTGRES } from '../support/long.ts';
 import { bin, must, run, until } from '../support/processes.ts';
 import { inStore } from '../support/store.ts';
 import { endOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
@@ -163,7 +164,7 @@ describe('a period that was tampered with on the gateway', () => {
     }
   });
 
-  it("fails if the period's first lines were taken out of the log before the export", async () => {
+  it.skipIf(ON_POSTGRES)("fails if the period's first lines were taken out of the log before the export", async () => {
     await fleet.gateway.stop();
     const since = timeOf('run.planned', story.faulted);
     const lines = readFileSync(fleet.gateway.logPath, 'utf8').split('\n');

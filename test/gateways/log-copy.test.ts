@@ -92,7 +92,7 @@ it('raises the alarm for a line that was changed in its files while it was stopp
 
   await gateway.start();
 
-  await expect.poll(alarms).toContainEqual(expect.stringContaining('no longer lead to its copy'));
+  await expect.poll(alarms).toEqual([expect.stringMatching(/was changed at entry|no longer lead to its copy/)]);
   expect((await cli(['audit', 'verify'])).code).toBe(0);
 });
 

@@ -214,7 +214,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   // Features.
   const alerts = new Alerts({ db, setup, policy, now });
   const invitations = new Invitations({ db, log, journal, membership, roster, tokenKey, setup, policy, now });
-  const removals = new Removals({ db, journal, logCopy, membership, peers, peerServer, roster });
+  const removals = new Removals({ db, journal, membership, peers, peerServer, roster });
   const history = new History(policy);
   const indexFile = new IndexFile({ logPath: log.path, tokenKey, storage, logger });
   const callIndex = new CallIndex(indexFile);

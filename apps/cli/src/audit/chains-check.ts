@@ -1,5 +1,6 @@
 import {
   GatewayKeys,
+  type Head,
   type PublicKey,
   peekHead,
   pruningsOf,
@@ -51,7 +52,11 @@ export class ChainsCheck {
       const verification = await check.verify(
         {
           key: isAlone ? key : (chain.key ?? key),
-          heads: wanted.length === 1 ? heads : heads.filter((line) => peekHead(line)?.log === chain.log),
+          heads: isAlone
+            ? heads
+            : only
+              ? headsOf(only, heads)
+              : heads.filter((line) => peekHead(line)?.log === chain.log),
           prunings: pruningsOf(chain.log, list.ties, listedKeys, nodeCrypto),
           mustExist: chain.head !== undefined,
           onEntry: (entry, bytes) => {
@@ -74,6 +79,18 @@ export class ChainsCheck {
     const absent = [...named].filter((log) => !wanted.some((chain) => chain.log === log));
     return [...verifications, ...absent.map((log) => withBreak({ log, ...NOTHING }, missing(log)))];
   }
+}
+
+/**
+ * A host keeps the heads of all gateways in one file, so those of the others are left out. They stay if none is of this
+ * log, or if its key signed them: a wrong file, or a gateway under a new name, must not pass for lack of heads.
+ */
+export function headsOf(log: string | undefined, lines: readonly string[]): string[] {
+  const heads = lines.map((line) => ({ line, head: peekHead(line) }));
+  const keys = new Set(heads.flatMap(({ head }) => (head && head.log === log ? head.key : [])));
+  const isOthers = (head: Head | undefined): boolean =>
+    keys.size > 0 && head !== undefined && head.log.startsWith('gateway/') && !keys.has(head.key);
+  return heads.filter(({ head }) => !isOthers(head)).map(({ line }) => line);
 }
 
 /** A line that the trusted key does not lead to counts here too, since it can only add a failure, and may name the cause. */

@@ -1,9 +1,9 @@
-import type { PublicKey } from '@myrmex/audit';
+import { type PublicKey, peekHead } from '@myrmex/audit';
 import { canonicalJson } from '@myrmex/protocol';
 import type { Context } from '../base/command.ts';
 import { readHeads, readPublicKey } from '../bundles/trust-files.ts';
 import { type ChainList, listFiles, listServed } from './chain-list.ts';
-import { ChainsCheck } from './chains-check.ts';
+import { ChainsCheck, headsOf } from './chains-check.ts';
 import { LogCheck } from './log-check.ts';
 import { askWitnesses, keyOfFiles, openSource } from './log-source.ts';
 import { gatewayIdOf, requireOneOf, type VerifyOptions } from './options.ts';
@@ -25,7 +25,7 @@ export function openVerification(context: Context, options: VerifyOptions): Veri
     return async (signal) => {
       key ??= await source.claimedKey();
       // Heads come first: one signed after the log was read would look like proof that its end was cut off.
-      const heads = [...given, ...(await source.witnessed())];
+      const heads = [...(await givenFor(paths, given)), ...(await source.witnessed())];
       return [{ ...(await check.verify({ key, heads }, signal)), key, key_source, unreachable_witnesses: [] }];
     };
   }
@@ -53,4 +53,10 @@ export function openVerification(context: Context, options: VerifyOptions): Veri
     const again = await list().catch(() => listed);
     return canonicalJson(again.ties) === canonicalJson(listed.ties) ? reports : verify(again, signal);
   };
+}
+
+async function givenFor(paths: readonly string[], given: string[]): Promise<string[]> {
+  if (new Set(given.map((line) => peekHead(line)?.log)).size < 2) return given;
+  const log = (await listFiles(paths)).chains[0]?.log;
+  return log?.startsWith('gateway/') ? headsOf(log, given) : given;
 }

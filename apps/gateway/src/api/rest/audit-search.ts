@@ -35,6 +35,6 @@ export const auditSearchRoutes: Routes<{ auditSearch: AuditSearch }> = async (ap
   app.post(
     '/api/audit/checks',
     at('leader', route('auditor', 'Check a whole log again now', { body: LogQuery, response: LogVerdict })),
-    (request) => auditSearch.checkAgain(callerOf(request), request.body),
+    (request) => auditSearch.checkAgain(callerOf(request), request.body.agent, request.body.gateway),
   );
 };

@@ -17,7 +17,7 @@ function open() {
   const index = new CallIndex(file);
   let seq = 0;
   function write(source, event, members, count = 1) {
-    const log = source === OWN_SOURCE ? 'gateway/g' : `agent/${source}`;
+    const log = source === OWN_SOURCE ? 'gateway/g' : source.includes('/') ? source : `agent/${source}`;
     const lines = Array.from({ length: count }, () => {
       const entry = { v: 1, seq: ++seq, time: '2026-01-02T03:04:05.678Z', log, event, ...members };
       const line = JSON.stringify(entry);
@@ -79,4 +79,23 @@ it("tells what each log dropped, whatever another host's counts hold and however
     'The gateway could not write at least 7 of its entries.',
     'web-1 could not write at least 200 of its entries.',
   ]);
+});
+
+it("makes one row of a call whose lines lie in three gateways' logs, in whichever order they are read", () => {
+  const [call, at] = [{ call_id: 'call_1', agent_id: 'web-1' }, (second) => `2026-01-02T03:04:0${second}.000Z`];
+  const lines = [
+    [OWN_SOURCE, 'approval.requested', { ...call, time: at(1), caller: 'ci', via: 'mcp' }],
+    ['gateway/b', 'call.started', { ...call, time: at(2), caller: 'ci' }],
+    ['web-1', 'call.started', { call_id: 'call_1', time: at(3), caller: 'ci' }],
+    ['gateway/c', 'call.settled', { ...call, time: at(4), status: 'success' }],
+  ];
+
+  for (const order of ['0123', '3210', '2301', '1032']) {
+    const { write, rowsOf } = open();
+    for (const n of order) write(...lines[n]);
+
+    const rows = rowsOf('call_1');
+    expect(rows).toMatchObject([{ time: at(2), via: 'mcp', status: 'success', agreement: 'both' }]);
+    expect(rows[0].lines.map(({ log }) => log)).toEqual(['gateway/g', 'gateway/b', 'gateway/c', 'agent/web-1']);
+  }
 });

@@ -12,7 +12,8 @@ import type { LogCopy } from '../../store/log-copy.ts';
 import { type ChainReader, CopyReader, fileReader } from './chain-reader.ts';
 import { within } from './pace.ts';
 
-const COPY_NOW: Topic<undefined> = { name: 'copy_log' };
+/** Has a gateway copy all that its log holds. */
+export const COPY_LOG: Topic<undefined> = { name: 'copy_log' };
 const COPY_MS = 1000;
 
 /** One gateway's log, as it was when it was last listed. */
@@ -60,7 +61,7 @@ export class Chains {
   constructor(parts: Parts) {
     this.#parts = parts;
     this.#store = new ChainStore(parts.db);
-    parts.peerServer.answer(COPY_NOW, async () => void (await this.#flush()));
+    parts.peerServer.answer(COPY_LOG, async () => void (await this.#flush()));
   }
 
   /** As last listed, oldest first. */
@@ -80,7 +81,7 @@ export class Chains {
   /** Lists them again, with all that the gateways within reach have written so far. */
   async catchUp(): Promise<readonly Chain[]> {
     const { peers, logCopy } = this.#parts;
-    const asked = peers.all().map((peer) => peer.ask(COPY_NOW, undefined));
+    const asked = peers.all().map((peer) => peer.ask(COPY_LOG, undefined));
     if (logCopy) await within(COPY_MS, Promise.allSettled([this.#flush(), ...asked]));
     return this.list();
   }

@@ -9,6 +9,8 @@ import { Pace } from './pace.ts';
 import { readLog } from './read-log.ts';
 
 const LOOK_MS = 1000;
+/** One act leaves several signs in the files, which are found within moments of each other. */
+const ONE_ACT_MS = 60_000;
 
 interface Parts {
   log: AuditLog;
@@ -39,10 +41,16 @@ export async function followLog({ log, logCopy, alarms }: Parts): Promise<void> 
   if (!logCopy) return;
   const raise = (subject: string, message: string): void =>
     void alarms.raise(GATEWAY_ITSELF, 'gateway_log_tampered', subjectInChain(log.name, subject), message);
+  let quietUntilMs = 0;
+  const raiseOnce = (subject: string, message: string): void => {
+    if (performance.now() < quietUntilMs) return;
+    quietUntilMs = performance.now() + ONE_ACT_MS;
+    raise(subject, message);
+  };
   const pace = new Pace();
   logCopy.on('tampered', raise).once('stopped', () => pace.stop());
   await logCopy.follow();
-  const watch = new LogWatch(log, ({ id, message }) => raise(id, `at ${log.name}, ${message}`));
+  const watch = new LogWatch(log, ({ id, message }) => raiseOnce(id, `at ${log.name}, ${message}`));
   void keepTrying(pace, async () => {
     await watch.look();
     return false;
@@ -51,7 +59,7 @@ export async function followLog({ log, logCopy, alarms }: Parts): Promise<void> 
     const problem = await walk(log, pace);
     // Retention may have moved the log's start under the first reading.
     if (problem && (await walk(log, pace))?.seq === problem.seq)
-      raise(
+      raiseOnce(
         `files:${problem.seq}`,
         `the files of ${log.name} no longer lead to its copy in the database: ${problem.reason}`,
       );

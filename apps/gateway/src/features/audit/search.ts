@@ -7,7 +7,6 @@ import {
   type AuditSelection,
   counted,
   LOG_STATES,
-  type LogQuery,
   type LogVerdict,
   type LogVerdicts,
   type Principal,
@@ -111,7 +110,7 @@ export class AuditSearch {
     return { logs, log_counts };
   }
 
-  async checkAgain(caller: Principal, { agent, gateway }: LogQuery): Promise<LogVerdict> {
+  async checkAgain(caller: Principal, agent?: string, gateway?: string): Promise<LogVerdict> {
     const { agents, chains, logChecks } = this.#parts;
     await chains.catchUp();
     const owner = agent === undefined ? chains.require(gateway) : await findInScope(agents, caller, agent);

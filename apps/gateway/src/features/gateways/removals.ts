@@ -12,13 +12,12 @@ import type { Database } from '../../store/database.ts';
 import { holdName } from '../../store/dialect.ts';
 import { type GatewayRow, GatewayStore, isLive } from '../../store/gateways.ts';
 import type { Journal } from '../../store/journal.ts';
-import type { LogCopy } from '../../store/log-copy.ts';
+import { COPY_LOG } from '../audit/chains.ts';
 import { MEMBERS } from './invitations.ts';
 
 interface Parts {
   db: Database;
   journal: Journal;
-  logCopy: LogCopy | undefined;
   membership: Membership;
   peers: Peers;
   peerServer: PeerServer;
@@ -32,7 +31,6 @@ interface Order {
 }
 
 const REMOVE: Topic<Order, GatewayRemoval> = { name: 'remove_gateway' };
-const COPY_LOG: Topic<undefined> = { name: 'copy_log' };
 
 /** How a gateway gets out. Each request takes it one step further, so a removal that was cut short can be repeated. */
 export class Removals {
@@ -42,7 +40,6 @@ export class Removals {
   constructor(parts: Parts) {
     this.#parts = parts;
     parts.peerServer.answer(REMOVE, (order) => this.#removeOther(order));
-    parts.peerServer.answer(COPY_LOG, async () => void (await parts.logCopy?.flush()));
   }
 
   async advance(order: Order): Promise<GatewayRemoval> {
