@@ -88,6 +88,32 @@ it('verifies the kept bundle of a resumed run, with the trials that it took over
   expect(verdictsOf(verification)).toEqual(['failed', 'invalid', 'passed', 'invalid', 'passed', 'passed']);
 });
 
+describe('the kept bundles of three gateways, of which the first was lost', () => {
+  const shared = (name) => join(ROOT, 'test/fixtures/bundle-v2', name);
+  const problemsOf = async (bundle) => (await verify(bundle, keyIn(shared('host_key.pub')))).problems;
+
+  it.each(['run.bundle', 'period.bundle'])("verify under the first's key and the last's: %s", async (name) => {
+    for (const file of ['first_key.pub', 'host_key.pub']) {
+      const verification = await verify(readFileSync(shared(name)), keyIn(shared(file)));
+      expect([verification.problems, verdictsOf(verification)]).toEqual([[], ['passed']]);
+    }
+    const downgraded = readFileSync(shared(name), 'utf8').replace('"version":2', '"version":1');
+    expect(await problemsOf(downgraded)).toEqual([expect.stringContaining('its version is not')]);
+  });
+
+  it('name a log whose stretch is taken out, or cut at either end', async () => {
+    const lines = linesOf(shared('period.bundle'));
+    const logOf = ({ type, line }) => type === 'log' && JSON.parse(line).log;
+    const logs = new Set(lines.map(logOf).filter(Boolean));
+    expect(logs.size).toBe(3);
+    for (const log of logs) {
+      const own = lines.filter((line) => logOf(line) === log);
+      for (const gone of [own, own.slice(0, 1), own.slice(-1)])
+        expect((await problemsOf(lines.filter((line) => !gone.includes(line)))).join()).toContain(log);
+    }
+  });
+});
+
 describe('a line that cannot be read', () => {
   const text = readFileSync(kept('run.bundle'), 'utf8');
   const problemsOf = async (bundle) => (await verify(bundle, key)).problems.join('\n');
