@@ -19,7 +19,7 @@ const ROUTES = table([
     PEOPLE,
     `GET /api/status, GET /api/session, POST /api/login-codes, GET /mcp, POST /mcp, DELETE /mcp,
      GET /api/agents, GET /api/agents/{id}/policy, GET /api/agents/{id}/metrics, GET /api/alerts, GET /api/leases,
-     GET /api/schedules, GET /api/schedules/{name}, POST /api/call/foresee`,
+     GET /api/schedules, GET /api/schedules/{name}, POST /api/call/foresee, GET /api/gateways`,
   ],
   [
     READERS,
@@ -49,7 +49,8 @@ const ROUTES = table([
   ],
   [
     ['admin'],
-    'GET /api/tokens, POST /api/tokens, POST /api/tokens/revoke, POST /api/enroll/token, POST /api/agents/revoke',
+    `GET /api/tokens, POST /api/tokens, POST /api/tokens/revoke, POST /api/enroll/token, POST /api/agents/revoke,
+     POST /api/gateways/enroll, POST /api/gateways/drain, POST /api/gateways/remove`,
   ],
   // Its handler refuses all but an orchestrator, once the body has been read.
   [['orchestrator', ...CALLERS], 'POST /api/jobs/claim'],
