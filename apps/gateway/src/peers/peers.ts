@@ -73,8 +73,10 @@ export class Peers {
     const { others } = this.#parts.membership;
     for (const { gateway, link } of this.#linked.values())
       if (!others.some(({ id, epoch }) => id === gateway.id && epoch === gateway.epoch)) link.cut('its life is over');
-    for (const { id } of others)
-      if (!this.#followed.has(id)) this.#followed.set(id, new Promise((tried) => void this.#follow(id, tried)));
+    // One that starts for the first time has yet to say where it listens.
+    for (const { id, peer_url } of others)
+      if (peer_url && !this.#followed.has(id))
+        this.#followed.set(id, new Promise((tried) => void this.#follow(id, tried)));
   }
 
   async #follow(id: string, tried: () => void): Promise<void> {

@@ -25,8 +25,9 @@ export async function loadCertificate(setup: Setup): Promise<Certificate | undef
   const { certPath, keyPath } = paths;
   if (setup.tls === 'self-made' && !existsSync(certPath) && !existsSync(keyPath)) {
     const made = await makeCertificate(setup);
-    writeNewFile(keyPath, made.private, 0o600);
-    writeNewFile(certPath, made.cert, 0o644);
+    // With a final line end, the two can be joined into the one file that a balancer wants.
+    writeNewFile(keyPath, `${made.private.trimEnd()}\n`, 0o600);
+    writeNewFile(certPath, `${made.cert.trimEnd()}\n`, 0o644);
   }
   return readCertificate(certPath, keyPath);
 }
