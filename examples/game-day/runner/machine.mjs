@@ -51,6 +51,7 @@ export async function install({ name, folder, hosts }, programs, out) {
     link(join(DIST, bundle), join(FIRST_ON_PATH, basename(bundle, '.cjs')));
   }
   cpSync(join(ROOT, 'examples/service-test-harness/chaos.sh'), '/opt/myrmex/chaos.sh');
+  cpSync(join(ROOT, 'deploy/haproxy/haproxy.cfg'), '/opt/myrmex/haproxy.cfg');
   cpSync(folder, join(OPT, name), { recursive: true });
   await must('chmod', '-R', 'u=rwX,go=rX', '/opt/myrmex', OPT);
   writeFileSync(join(OPT, 'on'), ON, { mode: 0o755 });
