@@ -6,6 +6,8 @@ import { fileURLToPath } from 'node:url';
 
 const TARGETS = ['calls', 'fleet', 'verify', 'idle-agent', 'scale', 'load'];
 const OTHERS = [
+  'gateways',
+  'failover',
   'audit-search',
   'trial-overhead',
   'polling',

@@ -6,20 +6,28 @@ import { freePort, until } from './workbench.mjs';
 
 export const ECHO = ['/bin/echo', 'hi'];
 
-/** `gateway.process` is the running daemon. After its `stop()`, `gateway.start()` starts another. */
-export async function startGateway(bench, settings = {}, folder = 'gw') {
+const AGENTS_PER_PROCESS = 250;
+
+/**
+ * `gateway.process` is the running daemon. After its `stop()`, `gateway.start()` starts another.
+ * `flags` go to `init`, or to `join` if it `joins` another gateway.
+ */
+export async function startGateway(bench, settings = {}, folder = 'gw', { flags = [], joins } = {}) {
   const address = `127.0.0.1:${await freePort()}`;
   const config = `${folder}/gateway_config.json`;
-  bench.run(bench.bin('myrmex-gateway', 'init', '--dir', folder, '--http-addr', address, '--tls'));
+  const begin = joins ? ['join', joins.cli('gateway', 'enroll', folder)] : ['init', '--tls'];
+  bench.run(bench.bin('myrmex-gateway', ...begin, '--dir', folder, '--http-addr', address, ...flags));
   bench.configure(config, settings);
   const env = {
     MYRMEX_URL: `https://${address}`,
-    MYRMEX_TOKEN: readFileSync(bench.path(folder, 'admin.token'), 'utf8').trim(),
+    MYRMEX_TOKEN: joins?.env.MYRMEX_TOKEN ?? readFileSync(bench.path(folder, 'admin.token'), 'utf8').trim(),
     MYRMEX_CA: bench.path(folder, 'tls_cert.pem'),
   };
 
   const gateway = {
     env,
+    folder,
+    address,
     async start() {
       gateway.process = await bench.serve(bench.bin('myrmex-gateway', '--config', config), /"listening"/);
     },
@@ -59,6 +67,16 @@ export async function startGateway(bench, settings = {}, folder = 'gw') {
     async addStandIns(count) {
       const argv = [process.execPath, await bundleSource('bench/support/stand-ins.mjs'), String(count)];
       return bench.serve(argv, /all have joined/, env);
+    },
+
+    /** Enrols and connects real agents that share a few processes, `host-00001` and so on. Gives their ids. */
+    async addManyAgents(count) {
+      const script = await bundleSource('bench/support/many-agents.mjs');
+      for (let done = 0; done < count; done += AGENTS_PER_PROCESS) {
+        const range = [done + 1, Math.min(AGENTS_PER_PROCESS, count - done)].map(String);
+        await bench.serve([process.execPath, script, ...range], /all have joined/, env);
+      }
+      return Array.from({ length: count }, (_, n) => `host-${String(n + 1).padStart(5, '0')}`);
     },
 
     /** Asks seldom, so that the asking is no part of the load. */
