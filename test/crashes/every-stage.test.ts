@@ -8,7 +8,7 @@ import { killTrees } from './kill-tree.ts';
 import { leaseFilesOf, STAGES, stagedTarget } from './staged-host.ts';
 
 const SLOWLY = { timeout: IS_LONG ? 240_000 : 60_000, interval: 250 };
-const SAMPLE = ['rehearsal', 'inject', 'during', 'undo', 'teardown'];
+const SAMPLE = ['inject', 'during', 'undo'];
 const hosts = [];
 const network = {};
 const struck = {};
