@@ -31,7 +31,7 @@ async function withHosts(keys, ids = ['web-1']) {
   parts.trialWatch = new TrialWatch(parts);
   let conditions = null;
   const restart = () => {
-    conditions = new Conditions(parts, () => base.clock.ms);
+    conditions = new Conditions({ ...parts, membership: { isShared: false } }, () => base.clock.ms);
   };
   restart();
   async function firingAfter(seconds) {
