@@ -25,6 +25,7 @@ const LONG = [
   'gateways/{agents,joining}',
   'gateways/{chain-retention,chains,log-copy}',
   'gateways/crash-campaign',
+  'gateways/{backup,deploy,move}',
   'hermes/background',
   'hunts/{ai,benchmark,campaign,crashes}',
   'load/{slow-reader,trials}',

@@ -22,6 +22,8 @@ import {
   scheduleSettingsOf,
 } from './features/schedules/settings.ts';
 
+const SHORTEST_JOIN_SECRET = 32;
+
 const Path = z.string().min(1);
 const Origin = z.string().refine((text) => URL.canParse(text) && new URL(text).origin === text, {
   error: 'expected an origin such as https://tools.example, in lower case and with no path',
@@ -59,6 +61,7 @@ export const PolicyKeys = z.strictObject({
   retention_days: z.int().min(0).max(36_500).default(400),
   heartbeat_seconds: z.number().min(0.05).max(300).default(10),
   enrollment_token_ttl_seconds: z.int().min(1).max(2_592_000).default(900),
+  gateway_join_secret: z.string().optional(),
   auth_token: z.string().optional(),
   tokens: z.record(z.string(), Role).default({}),
   scoped_tokens: z
@@ -132,6 +135,7 @@ export function policyOf(
     allowedHosts: value.allowed_hosts,
     heartbeatMs: Math.round(value.heartbeat_seconds * 1000),
     enrollmentTtlMs: value.enrollment_token_ttl_seconds * 1000,
+    joinSecret: joinSecretOf(file),
     retentionDays: value.retention_days,
     schedules: scheduleSettingsOf(file),
     alerts: alertSettingsOf(file, warnings),
@@ -202,6 +206,13 @@ function tlsOf(file: File, { host }: Address): Setup['tls'] {
   }
   if (cert && key) return { certPath: file.resolvePath(cert), keyPath: file.resolvePath(key) };
   return tls || !isLoopback(host) ? 'self-made' : 'off';
+}
+
+function joinSecretOf(file: PolicyFile): string | undefined {
+  const [given, path] = [file.value.gateway_join_secret, ['gateway_join_secret']];
+  const secret = given === undefined ? undefined : file.resolveSecret(given, path);
+  if (secret === undefined || secret.length >= SHORTEST_JOIN_SECRET) return secret;
+  throw file.error([{ path, message: `expected at least ${SHORTEST_JOIN_SECRET} random characters` }]);
 }
 
 function staticTokens(file: PolicyFile, warnings: string[]): StaticToken[] {

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { createHostKey } from '@myrmex/audit/node';
-import { ConfigError, resolveSecretReference, writeNewFile } from '@myrmex/config';
+import { ConfigError, writeNewFile } from '@myrmex/config';
 import { gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { createTokenKey } from './access/token-key.ts';
 import { loadCertificate } from './api/http/tls.ts';
-import { ADDRESS_FORM, DATABASE_URL_FORM, isDatabaseUrl, loadConfig, parseAddress } from './config.ts';
+import { ADDRESS_FORM, loadConfig, parseAddress } from './config.ts';
+import { forConfig, readDatabaseFlag } from './database-flag.ts';
 import { urlOf } from './gateway.ts';
 import { issueAdminToken, type Services, whileStopped } from './services.ts';
 import { inspectPostgres } from './store/database.ts';
@@ -47,11 +48,12 @@ export interface Initialised {
 /** Writes a new gateway's config, keys and first token. All that can be checked is checked before anything is written. */
 export async function initGateway(options: InitOptions, env: NodeJS.ProcessEnv = {}): Promise<Initialised> {
   const { dir } = options;
+  const database = options.databaseUrl === undefined ? undefined : readDatabaseFlag(options.databaseUrl, env);
   const settings = settingsFor(options);
   const taken = FILES.map((name) => join(dir, name)).find((path) => existsSync(path));
   if (taken) throw new ConfigError(`${taken} already exists, and init never overwrites; choose another --dir`);
   loadSqlite();
-  if (options.databaseUrl !== undefined) await requireFreeDatabase(options.databaseUrl, env);
+  if (database) await requireFreeDatabase(database.url);
   try {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
   } catch (cause) {
@@ -83,10 +85,8 @@ async function setUp(configPath: string, tokenPath: string, env: NodeJS.ProcessE
   return { configPath, tokenPath, url: urlOf(setup, setup.address.port), certPath: certificate?.certPath };
 }
 
-async function requireFreeDatabase(given: string, env: NodeJS.ProcessEnv): Promise<void> {
+async function requireFreeDatabase(url: string): Promise<void> {
   try {
-    const url = resolveSecretReference(given, '.', env);
-    if (!isDatabaseUrl(url)) throw new ConfigError(DATABASE_URL_FORM);
     const [owner] = (await inspectPostgres(url, CONNECT_MS)).gatewayIds;
     if (owner) throw new ConfigError(`the database belongs to gateway ${owner}; ${JOIN_IT}`);
   } catch (cause) {
@@ -116,8 +116,7 @@ export function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptio
     http_addr: httpAddr,
     public_url: publicUrl,
     tls: servesTls || undefined,
-    // A config's paths are relative to the config, and a flag's to the working folder.
-    database_url: databaseUrl?.replace(/^\s*file:(.*)/s, (_all, path: string) => `file:${resolve(path.trim())}`),
+    database_url: databaseUrl && forConfig(databaseUrl),
     host_key_path: 'host_key',
     audit_log_path: 'audit.log',
   };

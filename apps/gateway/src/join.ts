@@ -3,11 +3,12 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { AuditLog, createHostKey, loadHostKey } from '@myrmex/audit/node';
-import { ConfigError, resolveSecretReference, writeNewFile } from '@myrmex/config';
+import { ConfigError, writeNewFile } from '@myrmex/config';
 import { codeOf, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { certificatePaths, loadCertificate } from './api/http/tls.ts';
 import type { Address, Setup } from './base/settings.ts';
-import { DATABASE_URL_FORM, isDatabaseUrl, loadSetup } from './config.ts';
+import { loadSetup } from './config.ts';
+import { readDatabaseFlag } from './database-flag.ts';
 import { decodeGatewayToken, type JoinAnswer } from './features/gateways/join-protocol.ts';
 import { redeemToken } from './features/gateways/redeem-token.ts';
 import { urlOf } from './gateway.ts';
@@ -79,9 +80,8 @@ async function checkOptions(options: JoinOptions, env: NodeJS.ProcessEnv): Promi
     throw new ConfigError(`${join(dir, taken)} already exists, and join never overwrites; choose another --dir`);
   loadSqlite();
   if (databaseUrl === undefined) return undefined;
+  const { url } = readDatabaseFlag(databaseUrl, env);
   try {
-    const url = resolveSecretReference(databaseUrl, '.', env);
-    if (!isDatabaseUrl(url)) throw new ConfigError(DATABASE_URL_FORM);
     if ((await inspectPostgres(url, CONNECT_MS)).gatewayIds.length > 0) return url;
     throw new ConfigError('no gateway uses this database; name that of the gateway that made the token');
   } catch (cause) {

@@ -9,15 +9,18 @@ import { Command, CommanderError, Option } from 'commander';
 import { pino } from 'pino';
 import { checkup } from './checkup.ts';
 import { type GatewayConfig, loadConfig, loadSetup } from './config.ts';
+import { readDatabaseFlag, readSecretFlag } from './database-flag.ts';
 import { backUp, backupLines } from './features/backup/backup.ts';
 import { answerPackOrder } from './features/explore/pack-worker.ts';
 import { parseOverrides } from './features/explore/settings.ts';
 import { JoinRefused } from './features/gateways/redeem-token.ts';
+import { inviteSelf } from './features/gateways/self-invitation.ts';
 import { answerOutcomeOrder, answerSearchOrder } from './features/hunts/outcomes.ts';
 import { startGateway } from './gateway.ts';
 import { type InitOptions, initGateway } from './init.ts';
 import { type JoinOptions, joinGateways } from './join.ts';
 import { Lives } from './lives.ts';
+import { move } from './move.ts';
 import { recoverLog } from './recover-log.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
@@ -75,6 +78,21 @@ program
     const { id, configPath, url, notes } = await joinGateways(text, options, process.env);
     console.log(`Joined as ${id}, at ${url}. Start it:\n  myrmex-gateway --config ${configPath}`);
     for (const note of notes) console.error(`myrmex-gateway: ${note}`);
+  });
+
+program
+  .command('invite')
+  .description('print a token for "join" without an admin, where the gateways have a gateway_join_secret')
+  .argument('<id>', 'of the new gateway')
+  .requiredOption('--database-url <url>', "the gateways' database; also env:NAME or file:PATH")
+  .requiredOption('--join-secret <secret>', 'their gateway_join_secret, as env:NAME or file:PATH')
+  .addHelpText(
+    'after',
+    '\nExample:\n  myrmex-gateway invite gw-4 --database-url env:DATABASE_URL --join-secret env:JOIN_SECRET',
+  )
+  .action(async (id: string, { databaseUrl, joinSecret }: { databaseUrl: string; joinSecret: string }) => {
+    const { url } = readDatabaseFlag(databaseUrl, process.env);
+    console.log(await inviteSelf(id, url, readSecretFlag('--join-secret', joinSecret, process.env), new Date()));
   });
 
 program
@@ -148,14 +166,33 @@ program
   });
 
 program
+  .command('move')
+  .description('move the state from SQLite to PostgreSQL while the gateway is stopped, so that more gateways can join')
+  .requiredOption('--database-url <url>', 'an empty database; also env:NAME or file:PATH')
+  .addHelpText(
+    'after',
+    '\nExample:\n  myrmex-gateway move --config gw/gateway_config.json --database-url env:DATABASE_URL',
+  )
+  .configureHelp({ showGlobalOptions: true })
+  .action(async ({ databaseUrl }: { databaseUrl: string }) => {
+    const { config } = program.opts<{ config: string }>();
+    console.log((await move(config, readDatabaseFlag(databaseUrl, process.env))).join('\n'));
+  });
+
+program
   .command('restore')
   .description('make a halted gateway from a backup, with all tokens and grants void and a new admin token')
   .argument('<backup>', 'the folder that "backup" wrote')
   .requiredOption('--dir <folder>', 'a new or empty folder')
+  .option(
+    '--database-url <url>',
+    'restore into this empty PostgreSQL database, and not into SQLite; also env:NAME or file:PATH',
+  )
   .addHelpText('after', '\nExample:\n  myrmex-gateway restore backups/monday --dir gw2')
-  .action(async (backup: string, { dir }: { dir: string }) =>
-    console.log(restoreLines(await restore(backup, dir), process.env).join('\n')),
-  );
+  .action(async (backup: string, { dir, databaseUrl }: { dir: string; databaseUrl?: string }) => {
+    const database = databaseUrl === undefined ? undefined : readDatabaseFlag(databaseUrl, process.env);
+    console.log(restoreLines(await restore(backup, dir, database), process.env).join('\n'));
+  });
 
 function load(): GatewayConfig {
   const { config, overrides = '{}' } = program.opts<{ config: string; overrides?: string }>();

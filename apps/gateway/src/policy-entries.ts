@@ -8,7 +8,7 @@ import { type Entries, TOKEN_PREFIX } from './features/policy/revisions.ts';
 const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
 /** Where a config holds a secret, or a reference to one. "*" is any member. */
 const SECRETS = [
-  ...['llm_api_key', 'hf_token', 'alert_webhook_url', 'alertmanager_url'].map((key) => [key]),
+  ...['gateway_join_secret', 'llm_api_key', 'hf_token', 'alert_webhook_url', 'alertmanager_url'].map((key) => [key]),
   ['alert_webhook_headers', '*'],
   ['alertmanager_headers', '*'],
   ['review_models', '*', 'api_key'],

@@ -81,6 +81,7 @@ import { HeadStore } from './store/heads.ts';
 import { Journal } from './store/journal.ts';
 import { KeyLines } from './store/key-lines.ts';
 import { LogCopy } from './store/log-copy.ts';
+import { requireCurrentStore } from './store/moved.ts';
 import { RunStore } from './store/runs.ts';
 import { StorageWatch } from './store/storage-watch.ts';
 import { UnstoredHalts } from './store/unstored-halts.ts';
@@ -102,6 +103,7 @@ export type Services = Awaited<ReturnType<typeof openServices>>;
 
 /** Builds the parts layer by layer, from the store upwards. Each is given only what it names. */
 export async function openServices({ setup, policy, logger, now, spareDb: lasting }: ProcessContext) {
+  requireCurrentStore(setup);
   const tokenKey = new TokenKey(setup.tokenKeyPath);
   const counters = new Counters();
 

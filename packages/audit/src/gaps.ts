@@ -1,8 +1,9 @@
 import { Hex32, Timestamp } from '@myrmex/protocol';
 import * as z from 'zod';
 import type { Entry } from './entry.ts';
+import type { Removal } from './gateway-keys.ts';
 import type { Head } from './head.ts';
-import type { Place, Problems } from './problems.ts';
+import { AFTER_THE_LOG, type Place, type Problems } from './problems.ts';
 
 export const PRUNED_EVENT = 'log.pruned';
 export const DAY_MS = 86_400_000;
@@ -87,9 +88,21 @@ export class Gaps {
     const first = this.#lateStart?.entry;
     if (first) this.pruning ??= [pruningIn(entry), ...this.#byOthers].find((each) => accountsFor(first, each));
     if (entry.event !== RESTORED_EVENT || this.#restores.length >= MAX_RESTORES) return;
-    const accepted = this.#accepted === 'any' || this.#accepted.includes(hash);
-    const restore = { id: hash, seq: entry.seq, time: entry.time, accepted };
+    const restore = { id: hash, seq: entry.seq, time: entry.time, accepted: this.#accepts(hash) };
     this.#restores.push({ restore, place });
+  }
+
+  /** Call it after the last line, for a log whose gateway was removed. A restore that did so has lost its end. */
+  noteRemoval({ restore_id: id, last_seq, time }: Removal): void {
+    if (id)
+      this.#restores.push({
+        restore: { id, seq: last_seq + 1, time, accepted: this.#accepts(id) },
+        place: AFTER_THE_LOG,
+      });
+  }
+
+  #accepts(id: string): boolean {
+    return this.#accepted === 'any' || this.#accepted.includes(id);
   }
 
   /** Returns undefined if the head's line is not among the pruned ones. */
@@ -112,7 +125,8 @@ export class Gaps {
     }
     for (const { restore, place } of this.#restores) {
       if (!restore.lost || restore.accepted) continue;
-      const loss = `the log says that it was restored here, and witnessed lines up to seq ${restore.lost.through_seq} are lost`;
+      const what = place === AFTER_THE_LOG ? 'a restore ended the log' : 'the log says that it was restored here';
+      const loss = `${what}, and witnessed lines up to seq ${restore.lost.through_seq} are lost`;
       problems.chainBreak(place, `${loss}; if you know of this restore, pass --accept-restore ${restore.id}`);
     }
   }

@@ -18,6 +18,8 @@ const Removal = z.object({
   last_hash: Hex32.nullable(),
   /** The hashes of its key lines so far. Whoever holds its key can date a line back, but cannot add to this list. */
   key_lines: z.array(Hex32).optional(),
+  /** Set where a restore removed it. Its log then ends where the backup did. */
+  restore_id: Hex32.optional(),
 });
 export type Removal = z.infer<typeof Removal>;
 

@@ -2,7 +2,7 @@ export { auditRowsOf, callOfEntry, type HashedEntry } from './call-rows.ts';
 export type { Crypto, PublicKey } from './crypto.ts';
 export { type Entry, followRotations, keyAfter, type Link, openEntry, peekEntry } from './entry.ts';
 export { AuditError, type AuditErrorCode } from './errors.ts';
-export { type LogPruning, PRUNED_EVENT, pruningIn, RESTORED_EVENT, type Restore } from './gaps.ts';
+export { canHaveLost, type LogPruning, PRUNED_EVENT, pruningIn, RESTORED_EVENT, type Restore } from './gaps.ts';
 export { GATEWAY_KEY_EVENTS, type GatewayChain, GatewayKeys, type Removal, type TrustedKey } from './gateway-keys.ts';
 export { type Head, openHead, peekHead } from './head.ts';
 export { LineSplitter } from './line-splitter.ts';

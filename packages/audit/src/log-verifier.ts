@@ -1,6 +1,7 @@
 import type { Crypto, PublicKey } from './crypto.ts';
 import { CHAIN_START, type Entry, followRotations, isTornTail, type Link, readSelfSigned } from './entry.ts';
 import { Gaps, type LogPruning, type Restore } from './gaps.ts';
+import type { Removal } from './gateway-keys.ts';
 import { LineSplitter } from './line-splitter.ts';
 import { Lineages } from './lineages.ts';
 import { AFTER_THE_LOG, type Place, type Problem, Problems } from './problems.ts';
@@ -16,6 +17,8 @@ export interface VerifierOptions {
   acceptedRestores?: readonly string[] | 'any';
   /** What other gateways have deleted of this log's start. The caller has checked who signed them. */
   prunings?: readonly LogPruning[] | undefined;
+  /** Another gateway's line that ended this log. The caller has checked who signed it. */
+  removal?: Removal | undefined;
   crypto: Crypto;
   /** The bytes go on from this line, which was verified before. `key` must sign the next, and no head may be lower. */
   after?: Link | undefined;
@@ -117,6 +120,7 @@ export class LogVerifier {
         `seq ${proven.seq} is not the line that it was before`,
       );
     }
+    if (this.#options.removal) this.#gaps.noteRemoval(this.#options.removal);
     const { pruning, restores } = this.#gaps;
     if (pruning) this.#lineages.trustHeirs(followRotations(key, pruning.rotations, this.#crypto));
     this.#lineages.failStrangers(problems);

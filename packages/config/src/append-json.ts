@@ -25,3 +25,10 @@ function nextToken(text: string, from: number): string | undefined {
   scanner.scan();
   return text[scanner.getTokenOffset()];
 }
+
+/** Puts another value in place of the one at `path`, if there is one. Comments and layout stay. */
+export function replaceInJson(text: string, path: KeyPath, value: unknown): string {
+  const root = parseTree(text, [], { allowTrailingComma: true });
+  const node = root && findNodeAtLocation(root, [...path]);
+  return node ? text.slice(0, node.offset) + JSON.stringify(value) + text.slice(node.offset + node.length) : text;
+}

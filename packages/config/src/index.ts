@@ -1,4 +1,4 @@
-export { appendToJson } from './append-json.ts';
+export { appendToJson, replaceInJson } from './append-json.ts';
 export { ConfigError } from './config-error.ts';
 export type { ConfigProblem, KeyPath } from './document.ts';
 export { explainIssues } from './explain-issues.ts';

@@ -1,9 +1,11 @@
 import {
+  canHaveLost,
   GatewayKeys,
   type Head,
   type PublicKey,
   peekHead,
   pruningsOf,
+  type Restore,
   tiesIn,
   type Verification,
   whyEndIsWrong,
@@ -40,7 +42,25 @@ export class ChainsCheck {
     this.#acceptedRestores = acceptedRestores;
   }
 
-  async verify(list: ChainList, { key, heads, only }: Basis, signal?: AbortSignal): Promise<Verification[]> {
+  async verify(list: ChainList, basis: Basis, signal?: AbortSignal): Promise<Verification[]> {
+    const unlisted = new Map<string, Head[]>();
+    const heads = basis.heads.filter((line) => {
+      const head = peekHead(line);
+      if (!head || list.chains.some(({ log }) => log === head.log)) return true;
+      const ofLog = unlisted.get(head.log) ?? [];
+      unlisted.set(head.log, ofLog);
+      ofLog.push(head);
+      return false;
+    });
+    if (unlisted.size === 0 || basis.only !== undefined) return this.#verify(list, basis, signal);
+    // Heads of a log that is not listed fail the check, unless a restore turns out to account for them.
+    const verifications = await this.#verify(list, { ...basis, heads }, signal);
+    const restores = verifications.flatMap((each) => each.restores ?? []);
+    const lost = [...unlisted].flatMap(([log, kept]) => lostWhole(log, kept, restores) ?? []);
+    return lost.length === unlisted.size ? [...verifications, ...lost] : this.#verify(list, basis, signal);
+  }
+
+  async #verify(list: ChainList, { key, heads, only }: Basis, signal?: AbortSignal): Promise<Verification[]> {
     const ties = new Set(list.ties);
     const isAlone = list.chains.length === 1;
     const wanted = list.chains.filter(({ log }) => only === undefined || log === only);
@@ -58,6 +78,7 @@ export class ChainsCheck {
               ? headsOf(only, heads)
               : heads.filter((line) => peekHead(line)?.log === chain.log),
           prunings: pruningsOf(chain.log, list.ties, listedKeys, nodeCrypto),
+          removal: listedKeys.chains.find(({ log }) => log === chain.log)?.removal,
           mustExist: chain.head !== undefined,
           onEntry: (entry, bytes) => {
             for (const tie of tiesIn(entry, () => Buffer.from(bytes).toString())) ties.add(tie);
@@ -91,6 +112,20 @@ export function headsOf(log: string | undefined, lines: readonly string[]): stri
   const isOthers = (head: Head | undefined): boolean =>
     keys.size > 0 && head !== undefined && head.log.startsWith('gateway/') && !keys.has(head.key);
   return heads.filter(({ head }) => !isOthers(head)).map(({ line }) => line);
+}
+
+/** A gateway that joined after a backup is unknown to what was restored from it. Only the hosts' heads tell of its log. */
+function lostWhole(log: string, heads: readonly Head[], restores: readonly Restore[]): Verification | undefined {
+  const restore = restores
+    .toSorted((a, b) => a.time.localeCompare(b.time))
+    .find(({ time }) => heads.every((head) => canHaveLost({ seq: 1, time }, head)));
+  if (!restore) return undefined;
+  const last = heads.reduce((highest, head) => (head.seq > highest.seq ? head : highest));
+  const lost = { through_seq: last.seq, witnessed_at: last.time };
+  const found = { log, ...NOTHING, heads_checked: heads.length, restores: [{ ...restore, seq: 1, lost }] };
+  if (restore.accepted) return { ...found, outcome: 'passed' };
+  const advice = `if you know of this restore, pass --accept-restore ${restore.id}`;
+  return withBreak(found, `hosts witnessed this log before a restore, whose backup had none of it; ${advice}`);
 }
 
 /** A line that the trusted key does not lead to counts here too, since it can only add a failure, and may name the cause. */

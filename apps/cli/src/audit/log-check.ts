@@ -10,7 +10,7 @@ import { LookAhead, outlastPruning } from '@myrmex/audit/node';
 import { ClientError } from '@myrmex/client';
 import type { Chunk, LogSource } from './log-source.ts';
 
-type Basis = Pick<VerifierOptions, 'key' | 'heads' | 'prunings' | 'onEntry'> & {
+type Basis = Pick<VerifierOptions, 'key' | 'heads' | 'prunings' | 'removal' | 'onEntry'> & {
   /** A log that is not there then fails, and is no mere error. */
   mustExist?: boolean;
 };

@@ -46,5 +46,7 @@ export interface GatewayPolicy {
   allowedHosts: readonly string[];
   heartbeatMs: number;
   enrollmentTtlMs: number;
+  /** With this and the database, a new gateway can invite itself. */
+  joinSecret: string | undefined;
   retentionDays: number;
 }

@@ -10,6 +10,9 @@ export type Life = Pick<GatewayRow, 'id' | 'epoch'>;
 
 export const LIVE_STATES: readonly GatewayRow['state'][] = ['running', 'draining', 'drained'];
 
+/** The name that is held by whoever takes an empty database. */
+export const FIRST_GATEWAY = 'first gateway';
+
 const TERMINATE_MS = 2000;
 
 export function isLive({ state }: GatewayRow): boolean {
@@ -41,7 +44,7 @@ export class GatewayStore extends Store {
   /** Adds the first gateway of a database, and says whether it was the first. */
   insertFirst(row: GatewayRow): Promise<boolean> {
     return this.db.transaction().execute(async (trx) => {
-      await holdName(trx, 'first gateway');
+      await holdName(trx, FIRST_GATEWAY);
       const store = new GatewayStore(trx);
       if ((await store.all()).length > 0) return false;
       await store.insert(row);

@@ -69,6 +69,7 @@ export class Stretch {
         log,
         `it ended at seq ${removal.last_seq} when its gateway was removed, and here at seq ${seq}`,
       );
+    if (removal?.restore_id && isShort) this.restores.push({ time: removal.time, lost_since: time });
     const range = { log, first_seq, last_seq, last_sha256, end_seq };
     return { ...range, log_begins_at: this.#beginsAt, log_ends_at: isShort ? time : null };
   }

@@ -74,7 +74,7 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, ch
     const { id, log, keys, head = null, copy } = await chainOf(gateway, true);
     const public_key = keys.at(-1) ?? peekHead(head ?? '')?.key;
     if (!public_key) return gone(`gateway ${id}`);
-    if (!copy) return { log, public_key, head };
+    if (!copy && chains.all.length === 1) return { log, public_key, head };
     const all = chains.all.map((each) => ({
       gateway_id: each.id,
       public_key: peekHead(each.head ?? '')?.key ?? each.keys.at(-1) ?? null,

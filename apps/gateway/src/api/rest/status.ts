@@ -4,6 +4,7 @@ import { ANY_PERSON, coversHosts } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { Setup } from '../../base/settings.ts';
 import { type AlertListParts, alertOverview } from '../../features/alerts/alert-list.ts';
+import { within } from '../../features/audit/pace.ts';
 import { contextsOf } from '../../features/explore/contexts.ts';
 import type { ExplorePolicy } from '../../features/explore/settings.ts';
 import { type FaultControls, mayClear } from '../../gate/fault-controls.ts';
@@ -11,13 +12,21 @@ import type { Approvals } from '../../gate/grants/approvals.ts';
 import { countAgents } from '../../hosts/agent-list.ts';
 import type { Alarms } from '../../hosts/alarms.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
+import type { Topic } from '../../peers/frames.ts';
 import type { Membership } from '../../peers/membership.ts';
+import type { PeerServer } from '../../peers/peer-server.ts';
+import type { Peers } from '../../peers/peers.ts';
 import type { Changes } from '../../store/changes.ts';
 import type { StorageWatch } from '../../store/storage-watch.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
+const REQUIRE_READY: Topic<undefined> = { name: 'require_ready', endsFaults: true };
+const PEER_MS = 1000;
+
 interface Parts extends AlertListParts {
+  peers: Peers;
+  peerServer: PeerServer;
   setup: Setup;
   membership: Membership;
   whyUnready: () => string | undefined;
@@ -38,7 +47,7 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
     status: 'ok',
   }));
 
-  app.get('/readyz', route('public', 'Whether it can serve requests', { response }), async () => {
+  async function requireReady(): Promise<undefined> {
     const why = parts.whyUnready();
     if (why) throw new GatewayError('NOT_READY', why);
     if (parts.membership.isDraining) throw new GatewayError('NOT_READY', 'the gateway is draining, or is drained');
@@ -51,7 +60,19 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
     await db.selectFrom('agents').select('id').limit(1).execute();
     // This fails while the policy in force does not load.
     await parts.changes.catchUp();
-    return { status: 'ready' };
+  }
+  parts.peerServer.answer(REQUIRE_READY, requireReady);
+
+  const querystring = z.object({ or_last: z.stringbool().optional() });
+  app.get('/readyz', route('public', 'Whether it can serve requests', { querystring, response }), async (request) => {
+    try {
+      await requireReady();
+      return { status: 'ready' };
+    } catch (error) {
+      // A balancer that chose no gateway at all would keep halts from them.
+      if (!request.query.or_last || (await isAnyReady(parts.peers))) throw error;
+      return { status: 'no gateway is ready' };
+    }
   });
 
   app.get('/api/openapi.json', { config: { permission: 'public' }, schema: { summary: 'This document' } }, async () =>
@@ -98,3 +119,8 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
     },
   );
 };
+
+async function isAnyReady(peers: Peers): Promise<boolean> {
+  const first = Promise.any(peers.all().map((peer) => peer.ask(REQUIRE_READY, undefined).then(() => true)));
+  return (await within(PEER_MS, first).catch(() => false)) === true;
+}

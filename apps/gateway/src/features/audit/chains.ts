@@ -26,7 +26,7 @@ export interface Chain {
   latestSeq: number;
   head: string | undefined;
   reader: ChainReader;
-  /** Set on PostgreSQL. */
+  /** Set if it is read from the database. */
   copy?: {
     /** Only the first gateway has not. */
     hasJoined: boolean;
@@ -47,8 +47,8 @@ interface Parts {
 }
 
 /**
- * The logs of all gateways. On SQLite that is this gateway's files. On PostgreSQL it is the copies, its own too, so that
- * every gateway gives the same answer.
+ * The logs of all gateways. On PostgreSQL they are the copies, its own too, so that every gateway gives the same answer.
+ * On SQLite they are this gateway's files, and the copies that a restore has brought along.
  */
 export class Chains {
   /** The signed lines that lead from one chain to the others. */
@@ -70,7 +70,8 @@ export class Chains {
     if (logCopy) return this.#copies;
     const { name, keys, seq, path } = log;
     const id = name.slice('gateway/'.length);
-    return [{ id, log: name, isOwn: true, keys, latestSeq: seq, head: log.head(), reader: fileReader(path) }];
+    const own = { id, log: name, isOwn: true, keys, latestSeq: seq, head: log.head(), reader: fileReader(path) };
+    return [own, ...this.#copies.filter(({ isOwn }) => !isOwn)];
   }
 
   /** The chain as it is known now. */
@@ -89,7 +90,7 @@ export class Chains {
   /** A chain is listed if a signed line, a gateway's row or a copy names it, so deleting any two of them hides nothing. */
   async list(): Promise<readonly Chain[]> {
     const { db, logCopy } = this.#parts;
-    if (!logCopy) return this.all;
+    if (!logCopy && this.#parts.log.restored === undefined) return this.all;
     // In this order, since a gateway is in its row before it has a copy, and has a copy before its row has an address.
     const keyLines = await this.#store.keyLines();
     const rows = await new GatewayStore(db).all();
@@ -102,7 +103,7 @@ export class Chains {
       const chain = this.#copyOf(id, keys, row, end);
       return chain.copy?.removal?.last_seq === 0 && !end ? [] : [chain];
     });
-    return this.#copies;
+    return this.all;
   }
 
   /** Among those that were last listed. Without an id, this gateway's own. */

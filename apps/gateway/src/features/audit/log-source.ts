@@ -6,6 +6,7 @@ import {
   openHead,
   type PublicKey,
   peekHead,
+  type Removal,
   whyEndIsWrong,
 } from '@myrmex/audit';
 import { nodeCrypto, type Page, type ReadNewest } from '@myrmex/audit/node';
@@ -49,6 +50,7 @@ export interface LogSource {
   /** A gateway's log, as it is copied to the database. */
   copy?: {
     prunings(): LogPruning[];
+    removal(): Removal | undefined;
     cursorAfter(seq: number): string;
     /** What is wrong with a copy that ends at `last`, though its lines are sound. */
     flaw(last: Link | undefined): string | undefined;
@@ -82,6 +84,7 @@ export function chainSource(current: () => Chain, { witnessed, learn }: ChainPar
     ...(copy && {
       copy: {
         prunings: () => current().copy?.prunings ?? [],
+        removal: () => current().copy?.removal,
         cursorAfter: (seq) => reader.cursorAfter?.(seq) ?? '',
         flaw: (last) => flawOf(current(), last),
         learn,

@@ -64,7 +64,7 @@ export async function readLog(source: LogSource, pace: Pace, options: ReadOption
     heads: heads.map(({ line }) => line),
     // The verdict names every restore, so nothing is hidden by this. No host's log is ever restored.
     acceptedRestores: source.own ? 'any' : [],
-    ...{ after, proven, prunings: source.copy?.prunings(), crypto: nodeCrypto },
+    ...{ after, proven, prunings: source.copy?.prunings(), removal: source.copy?.removal(), crypto: nodeCrypto },
     onEntry: (entry, bytes, hash) => seen.add(entry, bytes, hash),
   });
   const isGenuine = ({ entry, line }: Line): boolean =>

@@ -9,7 +9,7 @@ import { type GrantStore, OPEN_STATES } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Campaigns } from '../campaigns/campaigns.ts';
 
-const RESTORER = Principal.parse({ token_id: 'restore', name: 'myrmex-gateway', role: 'admin', tools: [] });
+export const RESTORER = Principal.parse({ token_id: 'restore', name: 'myrmex-gateway', role: 'admin', tools: [] });
 const WHY = 'the gateway was restored from a backup';
 
 interface Parts {
@@ -32,6 +32,7 @@ export type Voided = Record<
 export async function voidRights(parts: Parts): Promise<Voided> {
   const { db, journal, now } = parts;
   await giveUpOnHeldCalls(parts);
+  await db.deleteFrom('login_codes').execute();
   const voided = {
     tokens: await changed(
       db.updateTable('tokens').set({ revoked_at: now().toISOString() }).where('revoked_at', 'is', null),

@@ -14,7 +14,14 @@ import type { Database } from '../../store/database.ts';
 import { holdName } from '../../store/dialect.ts';
 import { GatewayStore, newGateway } from '../../store/gateways.ts';
 import type { Journal } from '../../store/journal.ts';
-import { INVITATION_HEADER, type JoinAnswer, type JoinRequest, joinProofText } from './join-protocol.ts';
+import {
+  INVITATION_HEADER,
+  type JoinAnswer,
+  type JoinRequest,
+  joinProofText,
+  SELF_INVITATION_HEADER,
+} from './join-protocol.ts';
+import { selfInvitation } from './self-invitation.ts';
 
 interface Parts {
   db: Database;
@@ -62,9 +69,19 @@ export class Invitations {
 
   /** The key for a newcomer's offer, if this is one. Call `opened` once the other end has shown that it holds it. */
   admit(headers: IncomingHttpHeaders): { key: Buffer; opened(channel: TLSSocket): void } | undefined {
-    const name = Hex32.optional().parse(headers[INVITATION_HEADER]);
-    if (!name) return undefined;
-    return { key: Buffer.from(this.#secretOf(name), 'hex'), opened: (channel) => void this.#names.set(channel, name) };
+    const offer = this.#offerIn(headers);
+    return offer && { key: offer.key, opened: (channel) => void this.#names.set(channel, offer.name) };
+  }
+
+  #offerIn(headers: IncomingHttpHeaders): { name: string; key: Buffer } | undefined {
+    const [name, own] = [INVITATION_HEADER, SELF_INVITATION_HEADER].map((each) =>
+      Hex32.optional().parse(headers[each]),
+    );
+    if (name) return { name, key: Buffer.from(this.#secretOf(name), 'hex') };
+    if (!own) return undefined;
+    const { joinSecret } = this.#parts.policy();
+    if (joinSecret) return selfInvitation(own, joinSecret);
+    throw new GatewayError('TOKEN_INVALID', `these gateways have no gateway_join_secret; ${ASK_AGAIN}`);
   }
 
   /** The same newcomer may repeat this until its first start, in case the answer was lost. */

@@ -9,11 +9,19 @@ import * as z from 'zod';
  */
 
 export const INVITATION_HEADER = 'x-myrmex-invitation';
+/** In its place, where the key comes from `gateway_join_secret`. */
+export const SELF_INVITATION_HEADER = 'x-myrmex-self-invitation';
 export const JOIN_PATH = '/join/1';
 
 const PREFIX = 'myrmex-gateway-v1.';
 
-const GatewayToken = z.object({ url: z.url(), gateway_id: GatewayId, name: Hex32, secret: Hex32 });
+const GatewayToken = z.object({
+  url: z.url(),
+  gateway_id: GatewayId,
+  name: Hex32,
+  secret: Hex32,
+  is_self: z.boolean().optional(),
+});
 export type GatewayToken = z.infer<typeof GatewayToken>;
 
 export function encodeGatewayToken(token: GatewayToken): string {

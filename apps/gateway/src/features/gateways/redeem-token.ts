@@ -11,6 +11,7 @@ import {
   JoinAnswer,
   type JoinRequest,
   joinProofText,
+  SELF_INVITATION_HEADER,
 } from './join-protocol.ts';
 
 const JOIN_MS = 30_000;
@@ -24,7 +25,8 @@ export class JoinRefused extends Error {
 export async function redeemToken(token: GatewayToken, key: HostKey, needsDatabaseUrl: boolean): Promise<JoinAnswer> {
   const signal = AbortSignal.timeout(JOIN_MS);
   try {
-    const offer = { headers: { [INVITATION_HEADER]: token.name }, keyFrom: () => Buffer.from(token.secret, 'hex') };
+    const header = token.is_self ? SELF_INVITATION_HEADER : INVITATION_HEADER;
+    const offer = { headers: { [header]: token.name }, keyFrom: () => Buffer.from(token.secret, 'hex') };
     const channel = await openChannel(new URL(token.url), offer, signal);
     const body: JoinRequest = {
       ...{ gateway_id: token.gateway_id, public_key: key.publicKey, proof: key.sign(joinProofText(channel)) },

@@ -74,7 +74,10 @@ export class Removals {
         ?.ask(COPY_LOG, undefined)
         .catch(() => {});
     const row = await db.transaction().execute((trx) => this.#moveOn(trx, order));
-    if (row?.state === 'removed') await this.#endChain(row, caller);
+    if (row?.state === 'removed') {
+      await new GatewayStore(db).fence(row);
+      await endChain(this.#parts, row, { caller });
+    }
     await membership.refresh();
     return { gateway_id, state: row && row.state !== 'removed' ? 'draining' : 'removed' };
   }
@@ -100,20 +103,24 @@ export class Removals {
     if (await store.beginDrain(row)) void journal.after('gateway.draining', { gateway_id: id, caller });
     return row;
   }
+}
 
-  async #endChain(row: GatewayRow, caller: string): Promise<void> {
-    const { db, roster } = this.#parts;
-    await new GatewayStore(db).fence(row);
-    const keyring = await roster.keyring();
-    const chain = keyring.chains.find(({ log }) => log === `gateway/${row.id}`);
-    if (chain?.removal) return;
-    const end = await new ChainStore(db).endOf(row.id);
-    const own = [...keyring.lines].filter((line) => chain?.keys.includes(peekEntry(line)?.key ?? ''));
-    await roster.sign('gateway.removed', {
-      ...{ gateway_id: row.id, public_key: row.public_key, caller },
-      ...{ last_seq: end?.seq ?? 0, last_hash: end?.hash ?? null, key_lines: own.map((line) => sha256(line)) },
-    });
-  }
+/** Signs where a removed gateway's log ends. Says false if that was signed before. */
+export async function endChain(
+  { db, roster }: Pick<Parts, 'db' | 'roster'>,
+  row: GatewayRow,
+  why: { caller: string; restore_id?: string },
+): Promise<boolean> {
+  const keyring = await roster.keyring();
+  const chain = keyring.chains.find(({ log }) => log === `gateway/${row.id}`);
+  if (chain?.removal) return false;
+  const end = await new ChainStore(db).endOf(row.id);
+  const own = [...keyring.lines].filter((line) => chain?.keys.includes(peekEntry(line)?.key ?? ''));
+  await roster.sign('gateway.removed', {
+    ...{ gateway_id: row.id, public_key: row.public_key, ...why },
+    ...{ last_seq: end?.seq ?? 0, last_hash: end?.hash ?? null, key_lines: own.map((line) => sha256(line)) },
+  });
+  return true;
 }
 
 function lastOne(id: string): GatewayError {

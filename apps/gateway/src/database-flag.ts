@@ -1,0 +1,29 @@
+import { resolve } from 'node:path';
+import { ConfigError, resolveSecretReference } from '@myrmex/config';
+import { messageOf } from '@myrmex/protocol';
+import { DATABASE_URL_FORM, isDatabaseUrl } from './config.ts';
+
+export interface DatabaseFlag {
+  url: string;
+  /** For the config, which keeps a reference as a reference. */
+  written: string;
+}
+
+export function readDatabaseFlag(given: string, env: NodeJS.ProcessEnv): DatabaseFlag {
+  const url = readSecretFlag('--database-url', given, env);
+  if (!isDatabaseUrl(url)) throw new ConfigError(`--database-url: ${DATABASE_URL_FORM}`);
+  return { url, written: forConfig(given) };
+}
+
+export function readSecretFlag(flag: string, given: string, env: NodeJS.ProcessEnv): string {
+  try {
+    return resolveSecretReference(given, '.', env);
+  } catch (cause) {
+    throw new ConfigError(`${flag}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** A config's paths are relative to the config, and a flag's to the working folder. */
+export function forConfig(given: string): string {
+  return given.replace(/^\s*file:(.*)/s, (_all, path: string) => `file:${resolve(path.trim())}`);
+}
