@@ -14,7 +14,7 @@ FROM node:${NODE_VERSION}-bookworm-slim
 RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates git tini \
   && rm -rf /var/lib/apt/lists/* \
-  && install -d -o 1000 -g 1000 /var/lib/myrmex \
+  && install -d -o 1000 -g 1000 /var/lib/myrmex /var/lib/myrmex-tls \
   && ln -s /opt/myrmex/dist/myrmex.cjs /usr/local/bin/myrmex \
   && ln -s /opt/myrmex/dist/myrmex-gateway.cjs /usr/local/bin/myrmex-gateway
 COPY --from=addon /addon/node_modules /opt/myrmex/node_modules

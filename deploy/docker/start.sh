@@ -1,6 +1,7 @@
 #!/bin/sh
 # The entry point of both images. What a daemon makes for itself, once, lies in MYRMEX_STATE. The keys of the file
-# MYRMEX_SETTINGS, which is plain JSON, are laid over that config at each start.
+# MYRMEX_SETTINGS, which is plain JSON, are laid over that config at each start. docs/reference/containers.md lists
+# the other variables.
 set -eu
 
 state=${MYRMEX_STATE:-/var/lib/myrmex/state}
@@ -11,10 +12,16 @@ fail() {
 }
 
 run() {
+  # shellcheck disable=SC2016 # The expansions are JavaScript's.
   node -e '
     const { readFileSync, writeFileSync } = require("fs");
     const [effective, ...layers] = process.argv.slice(1).filter(Boolean);
     const config = Object.assign({}, ...layers.map((path) => JSON.parse(readFileSync(path, "utf8").trim())));
+    const { MYRMEX_DATABASE_URL: database, MYRMEX_JOIN_SECRET: secret, MYRMEX_PEER_HOST: host } = process.env;
+    if (database && config.http_addr) {
+      if (secret) config.gateway_join_secret = "env:MYRMEX_JOIN_SECRET";
+      if (host) config.peer_url = `https://${host.includes(":") ? `[${host}]` : host}:${config.http_addr.split(":").pop()}`;
+    }
     writeFileSync(effective, JSON.stringify(config, null, 2) + "\n", { mode: 0o600 });
   ' "$state/effective_config.json" "$state/$1_config.json" "${MYRMEX_SETTINGS-}" || {
     # The agent starts all the same, and refuses the file: that is when it aborts the leases that it left.
@@ -33,6 +40,44 @@ join() {
     [ -f "$MYRMEX_JOIN_TOKEN_FILE" ] || fail "there is no join token at $MYRMEX_JOIN_TOKEN_FILE; make one with \"myrmex agent enroll\""
     myrmex-agent join - --dir "$state" <"$MYRMEX_JOIN_TOKEN_FILE"
   fi
+}
+
+# Runs "init" or "join" of the gateway.
+make_gateway() {
+  myrmex-gateway "$@" --http-addr "${MYRMEX_HTTP_ADDR:-:8443}" \
+    --public-url "${MYRMEX_PUBLIC_URL:?set it to the https address at which agents reach the gateway}"
+}
+
+# Its folder gets its place only when it is whole. Its id has a random end, since a pod that lost its volume is another gateway.
+join_gateways() {
+  draft=$state.joining
+  mkdir -p "$draft" && chmod 700 "$draft" || return
+  [ -s "$draft/id" ] || echo "${MYRMEX_GATEWAY_NAME:-gw}-$(od -An -N3 -tx1 /dev/urandom | tr -d ' ')" >"$draft/id"
+  find "$draft" -mindepth 1 -maxdepth 1 ! -name id ! -name 'host_key*' -exec rm -r {} +
+  token=$(myrmex-gateway invite "$(cat "$draft/id")" --database-url env:MYRMEX_DATABASE_URL --join-secret env:MYRMEX_JOIN_SECRET) &&
+    echo "$token" | make_gateway join - --dir "$draft" --database-url env:MYRMEX_DATABASE_URL &&
+    mv -T "$draft" "$state"
+}
+
+# The first gateway takes an empty database, or moves its SQLite file there. Any other joins, and waits until it can.
+share_database() {
+  until [ -e "$state/gateway_config.json" ]; do
+    if [ "${MYRMEX_GATEWAY_NAME-}" = "${MYRMEX_FIRST_GATEWAY-}" ]; then
+      ! make_gateway init --tls --dir "$state" --database-url env:MYRMEX_DATABASE_URL || break
+    fi
+    join_gateways || sleep 2
+  done
+  if [ -e "$state/gateway.db" ] || [ -e "$state/gateway.db.moving" ]; then
+    myrmex-gateway move --config "$state/gateway_config.json" --database-url env:MYRMEX_DATABASE_URL
+  fi
+}
+
+# A balancer needs the certificate and its key, and must see none of the other keys.
+share_certificate() {
+  [ -n "${MYRMEX_PEM-}" ] || return 0
+  pem=$(mktemp "$MYRMEX_PEM.XXXXXX")
+  awk 1 "$state/tls_cert.pem" "$state/tls_key.pem" >"$pem"
+  mv "$pem" "$MYRMEX_PEM"
 }
 
 # Faults that are meant for one host must never land on another, as after a mix-up of tokens or a cloned disk.
@@ -56,9 +101,12 @@ outlive_oom() {
 
 case ${1-} in
   gateway)
-    [ -e "$state/gateway_config.json" ] ||
-      myrmex-gateway init --dir "$state" --http-addr "${MYRMEX_HTTP_ADDR:-:8443}" \
-        --public-url "${MYRMEX_PUBLIC_URL:?set it to the https address at which agents reach the gateway}"
+    if [ -n "${MYRMEX_DATABASE_URL-}" ]; then
+      share_database
+    elif [ ! -e "$state/gateway_config.json" ]; then
+      make_gateway init --dir "$state"
+    fi
+    share_certificate
     run gateway
     ;;
   join)

@@ -1,57 +1,16 @@
 // There is no engine or cluster here. The entry point runs as a plain process, with what the chart gives a container.
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { AgentConfigFile } from '../../apps/agent/src/base/config.ts';
 import { GatewayConfigFile } from '../../apps/gateway/src/config.ts';
 import { readConfig } from '../../packages/config/src/index.ts';
-import { bin, freePort, must, ROOT, run, scratch, start, until } from '../support/processes.ts';
+import { bin, freePort, must, ROOT, run } from '../support/processes.ts';
 import { checker, deployed } from './checkers.ts';
+import { CHART, node, render } from './pods.ts';
 
-const CHART = deployed('helm/myrmex');
 const manifest = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-
-async function render(context, values, ...flags) {
-  const argv = [checker(context, 'helm'), 'template', 'chaos', CHART, '--namespace', 'lab', '--values', '-', ...flags];
-  const objects = parseAllDocuments(await must(argv, { input: JSON.stringify(values) })).map((each) => each.toJS());
-  const templateOf = (kind) => objects.find((each) => each.kind === kind)?.spec.template;
-  const podOf = (kind) => templateOf(kind)?.spec;
-  const settingsOf = (name) => objects.find((each) => each.data && each.metadata.name === name)?.data['settings.json'];
-  return {
-    gateway: { pod: podOf('StatefulSet'), settings: settingsOf('chaos-gateway') },
-    agent: { template: templateOf('DaemonSet'), pod: podOf('DaemonSet'), settings: settingsOf('chaos-agent') },
-  };
-}
-
-/** A folder that stands for a node's file system, and a way to start a container of the pod in it. */
-function node(name, { pod, settings }, tokens = {}) {
-  const root = scratch();
-  for (const folder of ['bin', 'etc/myrmex', 'etc/myrmex-join']) mkdirSync(join(root, folder), { recursive: true });
-  for (const name of ['myrmex-agent', 'myrmex-gateway']) symlinkSync(bin(name)[1], join(root, 'bin', name));
-  for (const [key, token] of Object.entries(tokens)) writeFileSync(join(root, 'etc/myrmex-join', key), token);
-  writeFileSync(join(root, 'etc/myrmex/settings.json'), `\ufeff${settings}`);
-  const state = join(root, 'state');
-  function launch(container, more) {
-    const { args, env } = [...(pod.initContainers ?? []), ...pod.containers].find((each) => each.name === container);
-    const within = (value) => (value.startsWith('/') ? root + value.replace('$(MYRMEX_AGENT_ID)', name) : value);
-    const variables = Object.fromEntries(env.map((each) => [each.name, each.valueFrom ? name : within(each.value)]));
-    const started = start([deployed('docker/start.sh'), ...args], {
-      env: { ...variables, ...more, MYRMEX_STATE: state, PATH: `${root}/bin:${process.env.PATH}` },
-    });
-    onTestFinished(() => started.stop());
-    return started;
-  }
-  async function serve(container, words, more) {
-    const started = launch(container, more);
-    await until(
-      () => started.stderr.includes(words),
-      () => started.stderr,
-    );
-    return started;
-  }
-  return { root, state, launch, serve };
-}
 
 it('helm finds no fault in the chart, whose version is that of the package', async (context) => {
   expect(await must([checker(context, 'helm'), 'lint', '--strict', CHART])).toContain('0 chart(s) failed');
@@ -62,6 +21,10 @@ it('helm finds no fault in the chart, whose version is that of the package', asy
 
 it.for([
   [{ agent: { config: { agent_id: 'shared' } } }, 'each node has its own'],
+  [{ gateway: { replicas: 2 } }, 'need PostgreSQL'],
+  [{ gateway: { config: { database_url: 'postgres://x/y' } } }, 'put it into a Secret'],
+  [{ gateway: { databaseSecret: 'db', config: { gateway_id: 'same' } } }, 'each pod has its own'],
+  [{ gateway: { databaseSecret: 'db', networkPolicy: { enabled: true } } }, 'say where PostgreSQL is'],
   [{ agent: { hostAcess: true } }, 'hostAcess'],
 ])('the chart refuses %j', ([values, words], context) => expect(render(context, values)).rejects.toThrow(words));
 
@@ -187,4 +150,41 @@ it('with hostAccess, the agent is exempt from the OOM killer, or says that it la
   expect(await launch('agent').done).toMatchObject(
     hasRight ? { code: 0, stdout: '-1000\n' } : { code: 0, stderr: expect.stringContaining('CAP_SYS_RESOURCE') },
   );
+});
+
+it('the chart gives several gateways time to drain, a disruption budget and a network policy', async (context) => {
+  const lone = await render(context, {});
+  expect(lone.objects.map(({ kind }) => kind).filter((kind) => /Budget|Policy/.test(kind))).toEqual([]);
+
+  const database = [{ ipBlock: { cidr: '10.0.0.5/32' } }];
+  const { objects, gateway } = await render(context, {
+    gateway: {
+      replicas: 3,
+      databaseSecret: 'db',
+      config: { drain_seconds: 90.5 },
+      networkPolicy: { enabled: true, database },
+    },
+  });
+  const specOf = (kind) => objects.find((each) => each.kind === kind).spec;
+  const { replicas, selector } = specOf('StatefulSet');
+  const ofPeers = { ports: [{ port: 8443 }], to: [{ podSelector: selector }] };
+
+  expect([replicas, gateway.pod.terminationGracePeriodSeconds]).toEqual([3, 121]);
+  expect(specOf('Service').publishNotReadyAddresses).toBe(false);
+  expect(specOf('PodDisruptionBudget')).toEqual({ maxUnavailable: 1, selector });
+  expect(specOf('NetworkPolicy')).toMatchObject({
+    podSelector: selector,
+    egress: [ofPeers, { ports: [{ port: 53 }, { port: 53 }] }, { to: database, ports: [{ port: 5432 }] }],
+  });
+});
+
+it('the chart, the compose file and the unit all wait for longer than a gateway drains by default', async (context) => {
+  const { gateway } = await render(context, { gateway: { databaseSecret: 'db' } });
+  const waits = [
+    gateway.pod.terminationGracePeriodSeconds,
+    /stop_grace_period: (\d+)s/.exec(readFileSync(deployed('docker/compose.several.yaml'), 'utf8'))[1],
+    /TimeoutStopSec=(\d+)/.exec(readFileSync(deployed('systemd/myrmex-gateway.service'), 'utf8'))[1],
+  ];
+
+  expect(waits.map(Number)).toEqual(waits.map(() => GatewayConfigFile.parse({}).drain_seconds + 30));
 });

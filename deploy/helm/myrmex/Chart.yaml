@@ -1,6 +1,6 @@
 apiVersion: v2
 name: myrmex
-description: A Myrmex gateway, and an agent with its own identity on each node.
+description: Myrmex gateways, and an agent with its own identity on each node.
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -5,6 +5,11 @@ gateway:
   # Turn it off to run only agents, for a gateway elsewhere.
   enabled: true
   image: myrmex-gateway:0.1.0
+  # More than one need databaseSecret. Each has its own key and volume, and joins the others by itself.
+  replicas: 1
+  # A Secret with the keys "url", of a PostgreSQL database, and "join_secret", of at least 32 random characters.
+  # Without it the state lies in SQLite. Once it is set, a gateway that has such state moves it.
+  databaseSecret: ""
   # The address that join tokens carry. By default, that of the Service within the cluster.
   publicUrl: ""
   serviceType: ClusterIP
@@ -16,6 +21,16 @@ gateway:
   storageClass: ""
   resources:
     requests: { cpu: 100m, memory: 256Mi }
+  networkPolicy:
+    # It lets the gateways reach each other, DNS and what is listed here, and nothing else.
+    enabled: false
+    # Who may connect, as a NetworkPolicy's "from". If it is empty, anyone may.
+    clients: []
+    # Where PostgreSQL is, as a NetworkPolicy's "to".
+    database: []
+    databasePort: 5432
+    # More rules. Receivers of alerts, models and git servers each need one.
+    egress: []
   # Keys of the gateway's config.
   config:
     metrics_enabled: true

@@ -10,6 +10,14 @@ app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
 {{- define "myrmex.gatewaySettings" -}}
+{{- if hasKey .Values.gateway.config "database_url" }}
+{{- fail "gateway.config.database_url: put it into a Secret, and name that in gateway.databaseSecret" }}
+{{- end }}
+{{- range list "gateway_id" "peer_url" }}
+{{- if and $.Values.gateway.databaseSecret (hasKey $.Values.gateway.config .) }}
+{{- fail (printf "gateway.config.%s: each pod has its own, so remove this key" .) }}
+{{- end }}
+{{- end }}
 {{- $own := dict "public_url" (include "myrmex.publicUrl" .) }}
 {{- if .Values.gateway.tlsSecret }}
 {{- $own = merge $own (dict "tls_cert_path" "/etc/myrmex-tls/tls.crt" "tls_key_path" "/etc/myrmex-tls/tls.key") }}

@@ -2,6 +2,11 @@
 {{- $name := printf "%s-gateway" .Release.Name }}
 {{- $labels := include "myrmex.labels" (list . "gateway") }}
 {{- $settings := include "myrmex.gatewaySettings" . }}
+{{- $database := .Values.gateway.databaseSecret }}
+{{- $isSeveral := gt (int .Values.gateway.replicas) 1 }}
+{{- if and $isSeveral (not $database) }}
+{{- fail "gateway.replicas: more than one gateway need PostgreSQL; set gateway.databaseSecret" }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -17,8 +22,8 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 spec:
   type: {{ .Values.gateway.serviceType }}
-  # A gateway with a full disk is not ready, but agents and halts must still reach it.
-  publishNotReadyAddresses: true
+  # A lone gateway with a full disk is not ready, but agents and halts must still reach it.
+  publishNotReadyAddresses: {{ not $isSeveral }}
   selector: {{- $labels | nindent 4 }}
   ports:
     - { name: https, port: 8443, targetPort: https }
@@ -29,8 +34,7 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 spec:
-  # The database and the audit log have one writer.
-  replicas: 1
+  replicas: {{ int .Values.gateway.replicas }}
   serviceName: {{ $name }}
   selector:
     matchLabels: {{- $labels | nindent 6 }}
@@ -43,6 +47,18 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      {{- if $database }}
+      # SIGTERM makes it drain first.
+      terminationGracePeriodSeconds: {{ dig "drain_seconds" 300 .Values.gateway.config | ceil | add 30 }}
+      {{- end }}
+      {{- if $isSeveral }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- $labels | nindent 14 }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
@@ -58,6 +74,17 @@ spec:
           env:
             - { name: MYRMEX_PUBLIC_URL, value: {{ include "myrmex.publicUrl" . | quote }} }
             - { name: MYRMEX_SETTINGS, value: /etc/myrmex/settings.json }
+            {{- if $database }}
+            - name: MYRMEX_DATABASE_URL
+              valueFrom: { secretKeyRef: { name: {{ quote $database }}, key: url } }
+            - name: MYRMEX_JOIN_SECRET
+              valueFrom: { secretKeyRef: { name: {{ quote $database }}, key: join_secret } }
+            - name: MYRMEX_GATEWAY_NAME
+              valueFrom: { fieldRef: { fieldPath: metadata.name } }
+            - name: MYRMEX_PEER_HOST
+              valueFrom: { fieldRef: { fieldPath: status.podIP } }
+            - { name: MYRMEX_FIRST_GATEWAY, value: {{ $name }}-0 }
+            {{- end }}
           {{- with .Values.gateway.envSecret }}
           envFrom:
             - secretRef: { name: {{ quote . }} }
@@ -69,7 +96,14 @@ spec:
             periodSeconds: 2
             failureThreshold: 150
           readinessProbe:
+            {{- if $isSeveral }}
+            # If no pod were ready, as without the database, no halt would get through the Service.
+            httpGet: { path: "/readyz?or_last=true", port: https, scheme: HTTPS }
+            periodSeconds: 2
+            failureThreshold: 2
+            {{- else }}
             httpGet: { path: /readyz, port: https, scheme: HTTPS }
+            {{- end }}
             timeoutSeconds: 5
           livenessProbe:
             httpGet: { path: /healthz, port: https, scheme: HTTPS }
