@@ -64,7 +64,7 @@ describe('on a plain port', () => {
     expect(JSON.stringify(await database.query('select * from enrollments'))).not.toContain(secret);
     expect(configIn(dir)).toEqual({
       ...{ version: 1, gateway_id: 'gw-3', host_key_path: 'host_key', audit_log_path: 'audit.log' },
-      ...{ database_url: configIn(two.gateway.dir).database_url, gateway_timeout_seconds: 12 },
+      ...{ database_url: configIn(two.gateway.dir).database_url, gateway_timeout_seconds: 12, drain_seconds: 300 },
       http_addr: expect.stringMatching(/^127\.0\.0\.1:\d+$/),
     });
     for (const name of ['gateway_config.json', 'token_key']) expect(statSync(join(dir, name)).mode & 0o77).toBe(0);
