@@ -1,7 +1,11 @@
+import { EventEmitter } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { Agent, get } from 'node:http';
 import { join } from 'node:path';
-import { beforeEach, expect, it, vi } from 'vitest';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { beforeEach, expect, it, onTestFinished, vi } from 'vitest';
+import { Drain } from '../../apps/gateway/src/drain.ts';
 import { startOrchestrationModel } from '../../apps/orchestrator/test/orchestration-model.ts';
 import { done, hostResults, startAskModel, step } from '../ask/scripted.ts';
 import { huntable, huntingOn } from '../hunts/hunting.ts';
@@ -77,6 +81,28 @@ it('interrupts a trial that outlasts drain_seconds, and its fault is undone', as
   });
   expect(toy.has('frozen')).toBe(false);
   await leads(holder);
+});
+
+it('is drained in the end although a host never answers, however often garbage is collected', async () => {
+  setFlagsFromString('--expose-gc');
+  const collecting = setInterval(runInNewContext('gc'), 500);
+  onTestFinished(() => clearInterval(collecting));
+  const self = { state: 'draining' };
+  const update = async (changes) => Object.assign(self, changes);
+  const membership = Object.assign(new EventEmitter(), { self, others: [], update });
+  const drain = new Drain(
+    {
+      ...{ membership, setup: { drainMs: 0 }, logger: { info() {}, warn() {} }, peerServer: { answer() {} } },
+      ...{ fleet: { allOwn: () => [{}], move() {} }, results: { idle() {} } },
+    },
+    { tunnels: { close() {} }, requestsEnded() {} },
+  );
+  onTestFinished(() => drain.stop());
+
+  drain.start();
+  membership.emit('change');
+
+  await expect.poll(() => self.state).toBe('drained');
 });
 
 it('goes on running if the others stop, and waits for no drain at a second signal or when all stop', async () => {

@@ -57,7 +57,7 @@ export class Drain {
     const { signal } = this.#stopping;
     const isOver = (): boolean => membership.self?.state !== 'draining' || !this.#hasSuccessor || !membership.isInTouch;
     await waitUntil(() => isOver() || timeUp.aborted, signal);
-    await waitUntil(isOver, AbortSignal.any([signal, AbortSignal.timeout(GRACE_MS)]));
+    await waitUntil(isOver, signal, GRACE_MS);
   }
 
   stop(): void {
@@ -106,7 +106,7 @@ export class Drain {
     if (cancelled.aborted) return;
     if (timeUp.aborted) logger.warn('drain_seconds has passed, so what was left is interrupted');
     for (const connection of fleet.allOwn()) void fleet.move(connection);
-    await waitUntil(() => fleet.allOwn().length === 0, AbortSignal.any([cancelled, AbortSignal.timeout(GRACE_MS)]));
+    await waitUntil(() => fleet.allOwn().length === 0, cancelled, GRACE_MS);
     await this.#persist(() => membership.update({ state: 'drained' }, ['draining']), cancelled);
     if (membership.self?.state !== 'drained') return;
     logger.info('drained');

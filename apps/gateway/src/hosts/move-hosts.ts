@@ -22,8 +22,7 @@ export async function moveHosts(
   const begun = new WeakSet<Connection>();
 
   async function move(connection: Connection): Promise<void> {
-    const latestMs = performance.now() + IDLE_WAIT_MS;
-    await waitUntil(() => connection.isIdle || performance.now() > latestMs, signal);
+    await waitUntil(() => connection.isIdle, signal, IDLE_WAIT_MS);
     if (signal.aborted || !connection.isOpen) return;
     await fleet.move(connection);
     await fleet.arrival(connection.agent.id);
