@@ -1,7 +1,9 @@
+import { connect } from 'node:net';
+import pg from 'pg';
 import { beforeEach, expect, it, vi } from 'vitest';
 import { huntable, huntingOn } from '../hunts/hunting.ts';
 import { needsPostgres } from '../support/postgres.ts';
-import { bin, start, until } from '../support/processes.ts';
+import { bin, isAlive, start, until } from '../support/processes.ts';
 import { endOf, newToy } from '../support/toy-service.ts';
 import { leads, startUnderFault, startWorking } from './working.ts';
 
@@ -86,4 +88,50 @@ it('lets a hunt between two runs outlast a crash of the database, and then the l
   const { campaign, report } = await hunting.ended(id);
   expect(campaign).toMatchObject({ state: 'finished', error: null });
   expect(report.findings).toHaveLength(1);
+});
+
+/** Two gateways, and a scheduled run that no orchestrator claims. */
+async function startWithQueuedTask() {
+  const working = await startWorking(2, { gateway_timeout_seconds: 3, start_orchestrator: false });
+  const { holder, database } = working;
+  const run = { scenarios: [newToy(holder).probe()], agent: 'web-1' };
+  await holder.api('/api/schedules', { body: { name: 'up', interval_seconds: 3600, duration_seconds: 7200, run } });
+  const states = async () => (await database.query('select state from campaigns')).map(({ state }) => state);
+  await expect.poll(states).toEqual(['queued']);
+  return { ...working, states };
+}
+
+it('does not go on with a scheduled run that was queued when all gateways died', async () => {
+  const { gateways, holder, states } = await startWithQueuedTask();
+  await Promise.all(gateways.map(({ gateway }) => gateway.stop('SIGKILL')));
+
+  await holder.gateway.start();
+  await leads(holder);
+
+  expect(await states()).toEqual(['stopped']);
+});
+
+it('exits if it is stopped while it takes a scheduled run over', async ({ onTestFinished }) => {
+  const { gateways, holder, database, states } = await startWithQueuedTask();
+  const locker = new pg.Client(database.url).on('error', () => {});
+  onTestFinished(() => locker.end());
+  await locker.connect();
+  // Half a request draws the stop out, so that the run is being followed by its end.
+  connect(Number(new URL(holder.url).port), '127.0.0.1')
+    .on('error', () => {})
+    .resume()
+    .write('GET /healthz HTTP/1.1\r\n');
+  // A takeover reads the asks first.
+  await locker.query('begin; lock table asks');
+  await gateways[0].gateway.stop('SIGKILL');
+  const waiting = "select from pg_locks where relation = 'asks'::regclass and not granted";
+  await until(async () => (await database.query(waiting)).length > 0);
+
+  const exit = holder.gateway.stop();
+  await until(() => holder.gateway.entries('gateway.stopped').length > 0);
+  await locker.query('commit');
+
+  await expect.poll(() => isAlive(holder.gateway.process.pid)).toBe(false);
+  expect((await exit).code).toBe(0);
+  expect(await states()).toEqual(['queued']);
 });

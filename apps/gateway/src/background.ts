@@ -88,8 +88,9 @@ export interface Scheduling {
   /** Before the gateway listens. */
   recover(from: { isFresh: boolean }): Promise<void>;
   canHandOver(): boolean;
-  /** Starts the timers, and gives the function that stops them. */
-  start(): () => Promise<void>;
+  start(): void;
+  /** Call it even if there was no start, since `recover` may already follow runs. */
+  stop(): Promise<unknown>;
 }
 
 export function openScheduling(services: Services): Scheduling {
@@ -118,21 +119,14 @@ export function openScheduling(services: Services): Scheduling {
     if (!isOutage(error)) logger.warn(`scheduling failed: ${messageOf(error)}`);
   };
 
-  function start(): () => Promise<void> {
-    let pruning: Promise<void> | undefined;
-    const prune = (): void => {
-      pruning ??= pruneHistory({ scheduleStore, keyLines, bundles, alerts, journal, policy, now })
-        .catch(warn)
-        .finally(() => {
-          pruning = undefined;
-        });
-    };
-    prune();
-    const timers = [setInterval(() => scheduler.tick().catch(warn), TICK_MS), setInterval(prune, PRUNE_MS)];
-    return async () => {
-      for (const timer of timers) clearInterval(timer);
-      await Promise.all([scheduler.stop(), pruning]);
-    };
+  const timers: NodeJS.Timeout[] = [];
+  let pruning: Promise<void> | undefined;
+  function prune(): void {
+    pruning ??= pruneHistory({ scheduleStore, keyLines, bundles, alerts, journal, policy, now })
+      .catch(warn)
+      .finally(() => {
+        pruning = undefined;
+      });
   }
 
   return {
@@ -142,6 +136,16 @@ export function openScheduling(services: Services): Scheduling {
       return scheduler.recover(from).catch((error) => (isOutage(error) ? Promise.reject(error) : warn(error)));
     },
     canHandOver: () => scheduler.canHandOver((id) => worker.isFollowing(id)),
-    start,
+    start() {
+      prune();
+      timers.push(
+        setInterval(() => scheduler.tick().catch(warn), TICK_MS),
+        setInterval(prune, PRUNE_MS),
+      );
+    },
+    stop() {
+      for (const timer of timers) clearInterval(timer);
+      return Promise.all([scheduler.stop(), pruning]);
+    },
   };
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
-import { DatabaseUnreachable } from './base/errors.ts';
+import { isOutage } from './base/errors.ts';
 import type { Gateway } from './gateway.ts';
 
 const RETRY_MS = 1000;
@@ -52,9 +52,8 @@ export class Lives {
         this.#current = this.#start();
         return await this.#current;
       } catch (error) {
-        const cause = error instanceof Error && error.cause instanceof DatabaseUnreachable ? error.cause : error;
-        if (!(cause instanceof DatabaseUnreachable)) throw error;
-        this.#logger.error(messageOf(cause));
+        if (!isOutage(error)) throw error;
+        this.#logger.error(messageOf(error));
         await sleep(RETRY_MS);
       }
     }

@@ -57,13 +57,15 @@ export class Work {
   }
 
   startWhenLeading(): void {
-    const { membership, logger } = this.#services;
+    const { membership, peers, logger } = this.#services;
     if (!membership.isShared) {
       this.#start();
       return;
     }
     const take = (): void => {
-      this.#hasFollowed ||= membership.others.some(({ leads, state }) => leads === 1 || state !== 'running');
+      // A row alone shows nothing: when all gateways have died, it says for good that one of them leads.
+      const linked = membership.others.filter(({ id }) => peers.get(id));
+      this.#hasFollowed ||= linked.some(({ leads, state }) => leads === 1 || state !== 'running');
       if (!membership.isLeading || this.#isStopping) return;
       this.#taking ??= this.recover().then(
         () => {
@@ -119,6 +121,7 @@ export class Work {
     this.#stopped ??= Promise.allSettled([
       membership.isShared && ownership.end(),
       ...this.#stops.splice(0).map((stop) => stop()),
+      this.#scheduling.stop(),
       logChecks.stop(),
       heldCalls.stop(),
       jobs.stop(),
@@ -138,7 +141,8 @@ export class Work {
     const replaceIfOwn = (claimedBy: string): void => {
       if (claimedBy === OWN_ORCHESTRATOR.token_id) orchestrator?.replace();
     };
-    this.#stops.push(() => orchestrator?.stop(), startMonitoring(services), this.#scheduling.start());
+    this.#stops.push(() => orchestrator?.stop(), startMonitoring(services));
+    this.#scheduling.start();
     logChecks.start();
     const chores = [
       repeat(TIDY_MS, () => tidy(services), logger),
