@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import { openTestStore } from '../../../../test/support/store.ts';
 import { RunStore } from '../store/runs.ts';
 import { CampaignQueue } from './campaign-queue.ts';
+import { Runs } from './runs.ts';
 
 const [FIRST, SECOND] = ['first', 'second'].map((why) => errorInfo('CAMPAIGN_STOPPED', why));
 
@@ -56,4 +57,17 @@ it('stores the first ending once there is room, and hands the job to nobody mean
   await queue.settled();
 
   expect(await store.find('cmp_1')).toMatchObject({ state: 'stopped', attempt: 0, error_json: JSON.stringify(FIRST) });
+});
+
+it('queues a lost run without the locks that were stored for it, so that it does not wait for itself', async () => {
+  const { store } = await openQueue();
+  const campaign = await store.move('cmp_1', ['queued'], { state: 'running', attempt: 1 });
+  await store.lock('cmp_1', ['host web-1']);
+
+  await new Promise((wake) =>
+    new Runs({ runStore: store, jobs: { wake } }).lose({ campaign, hasBegun: false, async cutShort() {} }, 'it left'),
+  );
+
+  expect(await store.find('cmp_1')).toMatchObject({ state: 'queued' });
+  expect(await store.takenLock(['host web-1'])).toBeUndefined();
 });

@@ -91,11 +91,15 @@ export class Runs extends CampaignQueue<RunRow, Run> {
     void Promise.resolve(stopped)
       .then(async () => {
         if (run.hasBegun || !stopped) return this.end(id, interruption(why));
-        await this.#parts.runStore.move(id, ['running'], { state: 'queued' }).catch((error) => {
+        try {
+          // The database may have stored its first locks without saying so, and it would then wait for itself.
+          await this.#parts.runStore.unlock(id);
+          await this.#parts.runStore.move(id, ['running'], { state: 'queued' });
+        } catch (error) {
           // The next review then ends it.
           this.live.delete(id);
           throw error;
-        });
+        }
         if (this.of(id) === run) this.live.delete(id);
         return this.wake();
       })

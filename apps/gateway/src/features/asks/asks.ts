@@ -2,7 +2,7 @@ import { sha256 } from '@myrmex/audit/node';
 import { ASK_VERSION, type Ask, AskRequest, canonicalJson, LIMITS, messageOf, type Principal } from '@myrmex/protocol';
 import type * as z from 'zod';
 import { coversHosts, hasRole, mayUseTool, requireRole } from '../../access/rights.ts';
-import { GatewayError } from '../../base/errors.ts';
+import { GatewayError, isOutage } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import { parse } from '../../gate/checks/parse-call.ts';
@@ -96,10 +96,13 @@ export class Asks implements JobQueue {
     }
   }
 
-  /** At start, before any approved call is sent: ends the asks that an earlier process left open. */
+  /** At start, before any approved call is sent: ends the asks that were left open. After an outage, call it again. */
   async recover(): Promise<void> {
     for (const stored of await this.#parts.askStore.open()) {
-      const warn = (error: unknown): void => this.#parts.logger.warn(`ask ${stored.ask.id}: ${messageOf(error)}`);
+      const warn = (error: unknown): void => {
+        if (isOutage(error)) throw error;
+        this.#parts.logger.warn(`ask ${stored.ask.id}: ${messageOf(error)}`);
+      };
       await this.#withdrawOrphan(stored.ask).catch(warn);
       await recordEnding(this.#parts, stored, { error: interruption('the gateway was stopped') }).catch(warn);
     }

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { LIMITS, silentEnding } from '@myrmex/protocol';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { openTestStore } from '../../../../../test/support/store.ts';
+import { DatabaseUnreachable } from '../../base/errors.ts';
 import { narrowedTo } from './admission.ts';
+import { Asks } from './asks.ts';
 import { LiveAsk } from './live-ask.ts';
 import { AskStore } from './store.ts';
 
@@ -89,4 +91,16 @@ describe('the store', () => {
     await store.forgetOld(new Date(8 * 86_400_000));
     expect(await has('open', LIMITS.kept_asks)).toEqual([true, false]);
   });
+});
+
+it('does not count as recovered while the database has not taken the ending of an ask that was left open', async () => {
+  const askStore = await openStore();
+  await askStore.save(stored({ state: 'running', ended_at: null, steps: [] }));
+  const asks = new Asks({ askStore, journal: { after() {} }, logger: { warn() {} }, now: () => new Date() });
+  vi.spyOn(askStore, 'save').mockRejectedValueOnce(new DatabaseUnreachable('it has restarted'));
+
+  await expect(asks.recover()).rejects.toThrow('it has restarted');
+  await asks.recover();
+
+  expect(await askStore.open()).toEqual([]);
 });
