@@ -1,6 +1,7 @@
 import { ServiceScenario } from '@myrmex/protocol';
 import { describe, expect, it } from 'vitest';
 import { Conditions } from '../../apps/gateway/src/features/alerts/conditions.ts';
+import { StorageAlerts } from '../../apps/gateway/src/features/alerts/storage-alerts.ts';
 import { TrialWatch } from '../../apps/gateway/src/features/alerts/trial-watch.ts';
 import { Findings } from '../../apps/gateway/src/features/metrics/findings.ts';
 import { History } from '../../apps/gateway/src/features/metrics/history.ts';
@@ -31,7 +32,7 @@ async function withHosts(keys, ids = ['web-1']) {
   parts.trialWatch = new TrialWatch(parts);
   let conditions = null;
   const restart = () => {
-    conditions = new Conditions({ ...parts, membership: { isShared: false } }, () => base.clock.ms);
+    conditions = new Conditions({ ...parts, membership: { all: [] } }, () => base.clock.ms);
   };
   restart();
   async function firingAfter(seconds) {
@@ -42,6 +43,17 @@ async function withHosts(keys, ids = ['web-1']) {
   }
   return { ...parts, online, leases, restart, firingAfter };
 }
+
+it('ends the alerts about other gateways that a backup has brought to a lone one, and keeps its own', async () => {
+  const parts = await withHosts();
+  for (const key of ['gateway_lost:gw-2', 'storage_unwritable:gateway_log:gw-2'])
+    await parts.alerts.set({ key, kind: key.split(':')[0], agent_ids: [], dimension: '', summary: '' }, true);
+  const storage = { check() {}, unwritable: [{ part: 'audit_log' }] };
+
+  await new StorageAlerts({ ...parts, storage, membership: { isShared: false, isLeading: true, all: [] } }).sweep();
+
+  expect(await parts.firingAfter(1)).toEqual(['storage_unwritable:audit_log']);
+});
 
 describe('a host', () => {
   it('is lost only once this gateway has missed it for long enough, and stays so across a restart', async () => {

@@ -16,7 +16,7 @@ interface Parts {
   leaseBook: Pick<LeaseBook, 'of' | 'hostsWithLeases'>;
   grantStore: GrantStore;
   trialWatch: TrialWatch;
-  membership: Pick<Membership, 'isShared' | 'all'>;
+  membership: Pick<Membership, 'all'>;
   policy: () => { alerts: AlertSettings };
   now: () => Date;
 }
@@ -43,7 +43,8 @@ export class Conditions {
     await this.#tampering();
     await this.#pendingApprovals();
     await this.#lostHosts(hosts);
-    if (this.#parts.membership.isShared) await this.#lostGateways();
+    // On SQLite too, where a restored backup may have brought such an alert.
+    await this.#lostGateways();
     const { pollMs, growth } = policy().alerts;
     await this.#keepOnly('threshold', pollMs > 0 ? hosts : new Set());
     await this.#keepOnly('growth', pollMs > 0 && growth.window_seconds > 0 ? hosts : new Set());

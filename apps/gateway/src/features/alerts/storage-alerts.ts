@@ -69,7 +69,7 @@ export class StorageAlerts {
     // These write to the database. If that fails, the next check finds it, and must not be put off by a back-off.
     const logKey = membership.isShared ? logKeyOf(membership.id) : ONLY_LOG_KEY;
     await this.#tell(alerts, 'audit_log', logKey).catch(() => {});
-    if (membership.isShared && membership.isLeading) await this.#endThoseOfTheGone().catch(() => {});
+    if (membership.isLeading) await this.#endThoseOfTheGone(logKey).catch(() => {});
     if (this.#outageId !== undefined) await this.#moveToHistory().catch(() => {});
   }
 
@@ -93,11 +93,11 @@ export class StorageAlerts {
   }
 
   /** A gateway that is merely away has not recovered. One that was removed will never say so. */
-  async #endThoseOfTheGone(): Promise<void> {
+  async #endThoseOfTheGone(ownKey: string): Promise<void> {
     const { alerts, membership } = this.#parts;
     const keys = membership.all.filter(({ state }) => state !== 'removed').map(({ id }) => logKeyOf(id));
     for (const alert of await alerts.firing('storage_unwritable')) {
-      if (agentsOfAlert(alert).length > 0 || keys.includes(alert.key)) continue;
+      if (agentsOfAlert(alert).length > 0 || alert.key === ownKey || keys.includes(alert.key)) continue;
       await alerts.set(specOf('audit_log', alert.key, `no longer watched: ${alert.summary}`), false);
     }
   }
