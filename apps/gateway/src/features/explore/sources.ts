@@ -6,6 +6,7 @@ import { GatewayError } from '../../base/errors.ts';
 import type { Setup } from '../../base/settings.ts';
 import { inThread } from '../../base/thread.ts';
 import type { BlobStore } from '../../store/blobs.ts';
+import { asidePaths } from '../../store/moved.ts';
 import type { PackAnswer, Packed, PackOrder } from './pack-worker.ts';
 import type { ExplorePolicy } from './settings.ts';
 
@@ -38,7 +39,7 @@ export class Sources {
     const roots = sourceRoots.folders.map(realPlace);
     const place =
       'git' in choice ? { git: allowedUrl(choice.git, sourceRoots.urls) } : { path: allowedPath(choice.path, roots) };
-    const ownFiles = [setup.hostKeyPath, setup.tokenKeyPath, setup.logPath];
+    const ownFiles = [setup.hostKeyPath, setup.tokenKeyPath, setup.logPath, asidePaths(setup.databasePath).moved];
     ownFiles.push(...['', '-wal', '-shm'].map((suffix) => setup.databasePath + suffix));
     const order: PackOrder = {
       source: { ...place, revision: choice.revision },
