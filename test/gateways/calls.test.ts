@@ -20,7 +20,7 @@ async function startPair(options) {
   return { ...group, entry, holder, agent, work, holdPath, ran };
 }
 
-it('takes a call at any gateway to the one that holds its host, and runs each key once', async () => {
+it('takes a call at any gateway to the one that holds its host, runs each key once, and obeys halts and revocations', async () => {
   const { entry, holder, work, ran } = await startPair({ tls: true });
 
   const result = await entry.call([work, 'one']);
@@ -36,7 +36,19 @@ it('takes a call at any gateway to the one that holds its host, and runs each ke
     expect(results.map(({ stdout }) => stdout)).toEqual(Array(4).fill(`did ${key}\n`));
     expect(new Set(results.map(({ call_id }) => call_id)).size).toBe(1);
   }
-  expect(ran()).toEqual(['one', ...keys]);
+
+  const { token } = await entry.issue({ name: 'alice' });
+  const outcomeAt = async (at, name) => {
+    const { status, error } = await at.call([work, name], { token });
+    return error?.code ?? status;
+  };
+  await entry.api('/api/halt', { body: {} });
+  expect(await outcomeAt(holder, 'halted')).toBe('HALTED');
+  await holder.api('/api/halt/clear', { body: {} });
+  expect(await outcomeAt(entry, 'cleared')).toBe('success');
+  await holder.api('/api/tokens/revoke', { body: { token: 'alice' } });
+  expect(await outcomeAt(entry, 'revoked')).toBe('TOKEN_REVOKED');
+  expect(ran()).toEqual(['one', ...keys, 'cleared']);
 });
 
 it('gives a gateway up that was stopped, and that gateway then starts afresh', async () => {

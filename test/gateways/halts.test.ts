@@ -1,7 +1,10 @@
+import { once } from 'node:events';
 import { copyFileSync, mkdirSync, readdirSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { launchChromium, openPage } from '../support/browser.ts';
+import { startFleet } from '../support/fleet.ts';
 import { startGateways } from '../support/gateways.ts';
 import { needs } from '../support/needs.ts';
 import { needsPostgres } from '../support/postgres.ts';
@@ -78,6 +81,34 @@ it('a stopped gateway delays no other host, pays its debt when it wakes, and bri
   await expect.poll(() => haltsAt(second)).toEqual([]);
   expect(await database.query('select * from halts_in_force')).toEqual([]);
   await freezeAll(near, far);
+});
+
+it('a lone gateway repeats a halt that went into a dead tunnel, when the host dials again', async () => {
+  const only = await startFleet({ agent: false, sqlite: true });
+  const ends = [];
+  const relay = createServer((near) => {
+    const far = connect(only.port, '127.0.0.1');
+    ends.push(...[near, far].map((end) => end.on('error', () => {})));
+    near.pipe(far, { end: false }).pipe(near);
+  });
+  onTestFinished(() => {
+    relay.close();
+    for (const end of ends) end.destroy();
+  });
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const config = { gateway_addr: `http://127.0.0.1:${relay.address().port}`, deadman_seconds: 300 };
+  const web = await addHost(only, 'web-1', { config });
+  await freezeAll(web);
+  const [near, far] = ends.slice(-2);
+
+  far.unpipe();
+  const report = halt(only);
+  await until(() => only.gateway.entries('halt.imposed').length > 0);
+  near.destroy();
+
+  expect(await report).toMatchObject({ unreached: [{ agent_id: 'web-1' }] });
+  await expect.poll(() => web.agent.entries('lease.closed')).toMatchObject([{ reason: 'halt' }]);
+  expect(web.isFrozen()).toBe(false);
 });
 
 it.each(['is down', 'is silent'])('people still end faults while the database %s', async (how) => {

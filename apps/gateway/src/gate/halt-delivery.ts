@@ -62,10 +62,10 @@ export class HaltDelivery {
   /** Call as soon as a host connects, ahead of any call. */
   deliverOwed(agent_id: string): void {
     const stored = this.#owed.get(agent_id);
-    if (stored) this.#deliverUnasked(stored);
+    if (stored) this.#deliverOnArrival(stored);
     for (const { id, by, target, agent_ids } of this.#parts.halts.unstored)
       if (target === 'fleet' || agent_ids.includes(agent_id))
-        this.#deliverUnasked({ agent_id, halted_by: by, order_id: id });
+        this.#deliverOnArrival({ agent_id, halted_by: by, order_id: id });
   }
 
   deliverAll(): void {
@@ -82,6 +82,13 @@ export class HaltDelivery {
       await new HaltStore(trx).settle(paid);
     });
     for (const debt of paid) if (this.#isStored(debt)) this.#owed.delete(debt.agent_id);
+  }
+
+  /** A question that is still open may have gone into the host's last tunnel, and then fails with it. */
+  #deliverOnArrival(debt: OwedHalt): void {
+    const known = this.#deliveries.get(keyOf(debt));
+    if (known) known.endings.catch(() => this.#deliverUnasked(debt));
+    else this.#deliverUnasked(debt);
   }
 
   #deliverUnasked(debt: OwedHalt): void {

@@ -124,8 +124,9 @@ export class Halts {
     return this.#reading(async () => {
       const store = new HaltStore(this.#parts.db);
       const stored = await store.storedAmong([...this.#unstored.keys()]);
-      const rows = await store.inForce();
+      // In this order: a host hears of a halt once, so no call may pass here after that.
       const owed = await store.owed();
+      const rows = await store.inForce();
       for (const id of stored) this.#unstored.delete(id);
       this.#inForce = byHost(rows);
       for (const order of this.unstored) this.hold(order);
