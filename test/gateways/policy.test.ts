@@ -121,6 +121,24 @@ it('a gateway that cannot load the policy in force only ends faults', async () =
   expect(await only.call(toy.step('status').argv)).toMatchObject({ status: 'success' });
 });
 
+it('a leader that cannot load the policy gives its work and its hosts to a gateway that can', async () => {
+  const { gateways, database, leader } = await startGateways(2, { gateway: { gateway_timeout_seconds: 300 } });
+  const [first, second] = gateways;
+  await first.addAgent('web-1', { allowed_commands: toyEntries });
+  const status = () => second.call(newToy(first).step('status').argv);
+
+  // The second reads the policy before the damage, and the first after it.
+  first.gateway.process.signal('SIGSTOP');
+  await database.query("update changes set n = n + 1 where topic = 'policy'");
+  expect(await statusAt(second)).toBe(200);
+  await database.query("update shared_config set sealed = 'damaged' where name = '*'");
+  first.gateway.process.signal('SIGCONT');
+
+  await expect.poll(async () => (await leader()).id).toBe(second.id);
+  await until(() => second.gateway.process.stderr.includes('this gateway leads'));
+  await expect.poll(status).toMatchObject({ status: 'success' });
+});
+
 it('a kept config still opens', async () => {
   const kept = join(ROOT, 'test/fixtures/shared-config-v1');
   const db = await openDatabase(IN_MEMORY);

@@ -1,5 +1,6 @@
 import { repeat } from './base/repeat.ts';
 import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
+import { drainIfWithoutPolicy } from './peers/draining.ts';
 import type { Services } from './services.ts';
 
 const MIRROR_MS = 1000;
@@ -10,6 +11,7 @@ export function keepInStep(services: Services): NodeJS.Timeout[] {
   const { changes, haltOrders, expulsions, leaseBook, settler, trialWatch, logger } = services;
   return [
     repeat(MIRROR_MS, () => changes.catchUp(), logger),
+    repeat(MIRROR_MS, () => drainIfWithoutPolicy(services), logger),
     repeat(MIRROR_MS, () => haltOrders.sweep(), logger),
     repeat(MIRROR_MS, () => expulsions.sweep(), logger),
     repeat(LEADER_WATCH_MS, watchLeader(services), logger),

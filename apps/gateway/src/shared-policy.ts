@@ -58,13 +58,14 @@ export class SharedPolicy {
   }
 
   async #load(env: NodeJS.ProcessEnv): Promise<void> {
-    const { db, tokenKey, journal } = this.#parts;
+    const { db, tokenKey, journal, membership } = this.#parts;
     const inForce = await new PolicyStore(db, tokenKey).inForce();
     if (!inForce) throw new ConfigError('the shared config is missing from the database');
     const { revision, by, changed, entries } = inForce;
     if (revision !== this.#inForce?.revision || this.#lastProblem)
       this.#inForce = { policy: policyFrom(entries, env), revision };
     this.#lastProblem = '';
+    membership.hasPolicy = true;
     if (revision === this.#loggedRevision) return;
     this.#loggedRevision = revision;
     await journal.after('policy.reloaded', { revision, gateway_id: by, changed });
@@ -72,8 +73,9 @@ export class SharedPolicy {
 
   /** Each request catches up first, so each meets this until a policy comes that loads. */
   async #refuseAll(error: unknown): Promise<never> {
-    const { setup, journal, logger } = this.#parts;
+    const { setup, journal, membership, logger } = this.#parts;
     if (!(error instanceof ConfigError)) throw error;
+    membership.hasPolicy = false;
     const reason = shorten(messageOf(error), 4096);
     if (reason !== this.#lastProblem) {
       this.#lastProblem = reason;

@@ -1,8 +1,10 @@
 import { GatewayError } from '../base/errors.ts';
+import type { Changes } from '../store/changes.ts';
 import type { Database } from '../store/database.ts';
 import { type GatewayRow, GatewayStore, isLive } from '../store/gateways.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Membership } from './membership.ts';
+import type { Mirrors } from './mirrors.ts';
 
 export interface DrainParts {
   db: Database;
@@ -26,4 +28,15 @@ export async function orderDrain({ db, membership, journal }: DrainParts, id: st
   if (row.state === 'running') throw alone;
   await membership.refresh();
   return row;
+}
+
+/** A gateway that cannot load the policy in force would stall its hosts and its work, so it gives them to one that can. */
+export async function drainIfWithoutPolicy(parts: DrainParts & { mirrors: Mirrors; changes: Changes }): Promise<void> {
+  const { membership, mirrors, changes } = parts;
+  if (membership.hasPolicy || membership.isDraining) return;
+  const able = await mirrors.spread();
+  if (!membership.others.some(({ id, state }) => state === 'running' && able.includes(id))) return;
+  // What the other has loaded may be a mended policy.
+  await changes.catchUp().catch(() => {});
+  if (!membership.hasPolicy) await orderDrain(parts, membership.id, 'myrmex-gateway');
 }

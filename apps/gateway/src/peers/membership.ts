@@ -34,6 +34,8 @@ interface Parts {
 export class Membership extends EventEmitter<{ change: []; ousted: [] }> {
   readonly id: string;
   readonly isShared: boolean;
+  /** False while it cannot load the policy in force. It then does not take the lead. */
+  hasPolicy = true;
   readonly #parts: Parts;
   readonly #lifeline: Database | undefined;
   readonly #silences = new Silences();
@@ -194,7 +196,7 @@ export class Membership extends EventEmitter<{ change: []; ousted: [] }> {
       await this.#store.fence(row);
       await this.refresh();
     }
-    if (this.leader || this.#self?.state !== 'running') return;
+    if (this.leader || this.#self?.state !== 'running' || !this.hasPolicy) return;
     for (const row of this.#rows) if (row.leads === 1) await this.#store.fence(row);
     await this.#store.lead(self);
     await this.refresh();

@@ -48,11 +48,16 @@ export class Mirrors {
     return result;
   }
 
-  /** Has every gateway catch up now, so that an outage just afterwards finds the change in all the mirrors. */
-  async spread(): Promise<void> {
+  /**
+   * Has every gateway catch up now, so that an outage just afterwards finds the change in all the mirrors. Gives the ids
+   * of the others that did.
+   */
+  async spread(): Promise<string[]> {
     const { changes, peers } = this.#parts;
-    const asked = peers.all().map((peer) => peer.ask(CATCH_UP, undefined));
+    const caughtUp: string[] = [];
+    const asked = peers.all().map((peer) => peer.ask(CATCH_UP, undefined).then(() => caughtUp.push(peer.gateway.id)));
     await doneWithin(PEER_PATIENCE_MS, Promise.allSettled([changes.catchUp(), ...asked]));
+    return caughtUp;
   }
 
   /** This is only for what ends faults. While one reading hangs, no other is tried. */
