@@ -10,6 +10,7 @@ import { until } from '../support/processes.ts';
 beforeEach(needsPostgres);
 
 const GATED = { require_approval_tiers: ['chaos'] };
+const form = (regex, tier) => ({ args: [{ regex }], tier });
 
 /** `web-1` is at the last gateway. Its `work NAME` notes that it ran, and waits while the file `hold` is there. */
 async function startGroup(count, gateway) {
@@ -19,7 +20,7 @@ async function startGroup(count, gateway) {
   const body = `echo "$1" >>${ranPath}; while [ -e ${holdPath} ]; do sleep 0.05; done; echo "did $1"`;
   const work = script(holder.dir, 'work', body);
   await holder.addAgent('web-1', {
-    allowed_commands: [{ name: work, forms: [{ args: [{ regex: '\\w+' }], tier: 'chaos' }] }],
+    allowed_commands: [{ name: work, forms: [form('\\w+', 'chaos'), form('free-\\d', 'write')] }],
   });
   const ran = () => (existsSync(ranPath) ? readFileSync(ranPath, 'utf8').split('\n').slice(0, -1) : []);
   const { token } = await holder.issue({ name: 'alice' });
@@ -45,6 +46,23 @@ it('counts one rate across gateways, and a revocation binds the next call at eac
 
   await gateways[0].api('/api/tokens/revoke', { body: { token: 'alice' } });
   expect(await outcomes()).toEqual(Array(12).fill('TOKEN_REVOKED'));
+});
+
+it('keeps the links between gateways whose timeouts differ', async () => {
+  const { gateways, database } = await startGateways(2, { gateway: { gateway_timeout_seconds: 3 } });
+  const [quick, patient] = gateways;
+  await patient.gateway.stop('SIGKILL');
+  patient.gateway.configure({ gateway_timeout_seconds: 60 });
+  await patient.gateway.start();
+  await until(() => patient.gateway.process.stderr.includes('linked to gateway'));
+
+  // Ten beats take as long as the timeout.
+  const beats = async () =>
+    Number((await database.query('select beat from gateways where id = $1', [quick.id]))[0].beat);
+  const before = await beats();
+  await until(async () => (await beats()) > before + 15);
+
+  expect(patient.gateway.process.stderr).not.toContain('no link to gateway');
 });
 
 it('takes the key of a call from its header, unless the body has one', async () => {
@@ -96,6 +114,29 @@ it('makes one request of twins, and runs it once when it is approved at every ga
     ...Array(2).fill('APPROVAL_PENDING'),
     ...Array(4).fill('RATE_LIMITED'),
   ]);
+});
+
+it('gives one key to only one of two requests at two gateways, of which one needs approval', async () => {
+  const { gateways, database, call, ran } = await startGroup(2, { ...GATED, rate_limit_per_minute: 60 });
+  const [entry, holder] = gateways;
+  const reused = { error: { code: 'IDEMPOTENCY_KEY_REUSED' } };
+  await database.query(`create function dawdle() returns trigger language plpgsql
+    as 'begin perform pg_sleep(1); return new; end'`);
+  await database.query('create trigger dawdle before insert on grants for each row execute function dawdle()');
+
+  const held = call(entry, 'gated', { idempotency_key: 'a' });
+  await until(() => entry.gateway.entries('approval.requested').length > 0);
+  expect(await call(holder, 'free-1', { idempotency_key: 'a' })).toMatchObject(reused);
+  expect(await held).toMatchObject({ status: 'pending_approval' });
+
+  // This one has looked for its key, and is held up as it is counted.
+  await database.query(`create trigger dawdle before insert on rate_slots for each row
+    when (current_setting('application_name') like '% ${entry.id}') execute function dawdle()`);
+  const late = call(entry, 'gated', { idempotency_key: 'b' });
+  await until(async () => (await database.query("select from pg_stat_activity where wait_event = 'PgSleep'")).length);
+  const results = [await call(holder, 'free-2', { idempotency_key: 'b' }), await late];
+  expect(results.filter(({ error }) => error?.code === reused.error.code)).toHaveLength(1);
+  expect(ran()).not.toContain('free-1');
 });
 
 it('runs approved calls once when the leader is lost, also one whose approval it had spent', async () => {

@@ -136,7 +136,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   // The other gateways.
   const membership = new Membership({ postgres, setup, log, journal, logger, now });
   const peerChannels = new PeerChannels({ membership, tokenKey, setup });
-  const peers = new Peers({ membership, peerChannels, setup, logger });
+  const peers = new Peers({ membership, peerChannels, logger });
   const peerServer = new PeerServer({ membership, setup, logger });
   const mirrors = new Mirrors({ db, changes, membership, peers, peerServer });
   const ownership = new Ownership(membership.isShared);

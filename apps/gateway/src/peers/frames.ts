@@ -35,6 +35,7 @@ export const SYNC: Topic<undefined> = { name: 'sync', endsFaults: true };
 /** The sender has read that the receiver's life is over. */
 export const GIVEN_UP: Topic<undefined> = { name: 'given_up' };
 
+/** Each gateway has its own timeout, so both ends of a link go by that of the one that was dialled. */
 export function heartbeatMsFor(timeoutMs: number): number {
   return timeoutMs / SILENT_BEATS;
 }

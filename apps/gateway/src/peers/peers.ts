@@ -14,7 +14,6 @@ const FIRST_TRY_MS = 3000;
 interface Parts {
   membership: Membership;
   peerChannels: PeerChannels;
-  setup: { gatewayTimeoutMs: number };
   logger: Logger;
 }
 
@@ -96,9 +95,9 @@ export class Peers {
 
   /** Gives the reason for the link's end. */
   async #link(gateway: GatewayRow, linked: () => void): Promise<string> {
-    const { peerChannels, setup, logger } = this.#parts;
+    const { peerChannels, logger } = this.#parts;
     const channel = await peerChannels.open(gateway);
-    const peer: Peer = new Peer(gateway, channel, heartbeatMsFor(setup.gatewayTimeoutMs), {
+    const peer: Peer = new Peer(gateway, channel, heartbeatMsFor(gateway.timeout_ms), {
       onNews: (topic, body) => this.#listeners.get(topic)?.(body, peer),
       onOpen: () => {
         if (this.#isStopping) return peer.link.cut('this gateway is stopping');

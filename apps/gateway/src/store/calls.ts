@@ -1,5 +1,6 @@
 import type { CallResult } from '@myrmex/protocol';
 import { Store } from './database.ts';
+import { holdName, isPostgres } from './dialect.ts';
 import { commitSoon } from './group-commit.ts';
 import type { Schema } from './schema.ts';
 
@@ -20,7 +21,22 @@ export class CallStore extends Store {
         .onConflict((conflict) => conflict.doNothing());
       isClaimed = (await insert.executeTakeFirst()).numInsertedOrUpdatedRows === 1n;
     });
-    return isClaimed;
+    if (!isClaimed || !(await this.#isKeyOfRequest(row))) return isClaimed;
+    await this.unclaim(row.id);
+    return false;
+  }
+
+  /** For a transaction that gives a key to a request for approval. Until it ends, no claim of that key is decided. */
+  holdKey(tokenId: string, key: string): Promise<void> {
+    return holdName(this.db, `key ${tokenId} ${key}`);
+  }
+
+  /** No index spans both tables, so a call and a request that come to two gateways each look for the other. */
+  async #isKeyOfRequest({ token_id, idempotency_key: key }: CallRow): Promise<boolean> {
+    if (key === null || !isPostgres(this.db)) return false;
+    await this.holdKey(token_id, key);
+    const query = this.db.selectFrom('grants').select('id').where('token_id', '=', token_id);
+    return (await query.where('idempotency_key', '=', key).executeTakeFirst()) !== undefined;
   }
 
   /** Deletes a call's row. This is only for a call that was never sent. */

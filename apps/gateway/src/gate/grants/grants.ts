@@ -9,12 +9,13 @@ import {
   type Tier,
   tierExceeds,
 } from '@myrmex/protocol';
-import { sql } from 'kysely';
 import { isSamePerson, type Tokens } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
+import { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
+import { holdName } from '../../store/dialect.ts';
 import { callsOf, type GrantRow, GrantStore, newGrant, OPEN_STATES, shownOf } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { ParsedCall } from '../checks/parse-call.ts';
@@ -61,10 +62,14 @@ export class Grants {
     return this.#requesting.run(person, () => {
       if (!membership.isShared) return store(grantStore);
       return db.transaction().execute(async (trx) => {
-        await sql`select pg_advisory_xact_lock(hashtextextended(${`requests of ${person}`}, 0))`.execute(trx);
-        if (key !== undefined && (await grantStore.findByKey(caller.token_id, key)))
-          throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
-        return store(new GrantStore(trx));
+        await holdName(trx, `requests of ${person}`);
+        const [calls, grants] = [new CallStore(trx), new GrantStore(trx)];
+        if (key !== undefined) {
+          await calls.holdKey(caller.token_id, key);
+          if ((await grants.findByKey(caller.token_id, key)) ?? (await calls.findByKey(caller.token_id, key)))
+            throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
+        }
+        return store(grants);
       });
     });
   }
