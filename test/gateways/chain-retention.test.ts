@@ -59,3 +59,17 @@ it('prunes its own copy with its files, and that of a gateway that is gone, and 
     expect.objectContaining({ log: `gateway/${gone.id}`, outcome: 'failed' }),
   );
 });
+
+it('holds to a pruning after the gateway that signed it is removed', async () => {
+  const { gateways, addGateway } = await startGateways(2);
+  const [, signer] = gateways;
+  for (const { gateway } of gateways) await gateway.stop();
+  await passLater(signer);
+  await signer.gateway.start();
+  const third = await addGateway();
+
+  expect((await third.cli(['gateway', 'remove', signer.id, '--force'])).code).toBe(0);
+
+  const { outcome, logs } = JSON.parse((await third.cli(['audit', 'verify', '-o', 'json'])).stdout);
+  expect([outcome, logs[0].pruned?.signed_by]).toEqual(['passed', `gateway/${signer.id}`]);
+});

@@ -16,7 +16,7 @@ const Removal = z.object({
   /** Where its chain ends. They are 0 and null if it never wrote to the database. */
   last_seq: z.int().min(0),
   last_hash: Hex32.nullable(),
-  /** The hashes of its key lines so far. Whoever holds its key can date a line back, but cannot add to this list. */
+  /** The hashes of its key lines and prunings so far. Whoever holds its key can date a line back, but cannot add to these. */
   key_lines: z.array(Hex32).optional(),
   /** Set where a restore removed it. Its log then ends where the backup did. */
   restore_id: Hex32.optional(),
@@ -56,6 +56,11 @@ interface KeyLine {
 
 const encoder = new TextEncoder();
 
+/** Whether a gateway's word about keys, or about another's log, still counts after this removal of it. */
+export function outlasts(line: string, removal: Removal | undefined, crypto: Crypto): boolean {
+  return removal?.key_lines?.includes(crypto.sha256(encoder.encode(line))) ?? true;
+}
+
 /** The gateways that trusted keys lead to. Only a trusted key's own word counts: anyone can sign a line *about* one. */
 export class GatewayKeys {
   /** Those of the trusted keys come first. */
@@ -66,9 +71,10 @@ export class GatewayKeys {
     const signedBy = bySigner(lines, crypto);
     const whole = new Walk(trusted, signedBy, options);
     // A removal may be reached only through the removed gateway's own lines, so it takes a second walk to apply it.
+    // Every removal binds, since whoever holds the removed key can have one signed that lists more.
     const beforeRemoval = (key: PublicKey): KeyLine[] => {
-      const kept = whole.chainOf(key)?.removal?.key_lines;
-      return signedBy(key).filter(({ line }) => kept?.includes(crypto.sha256(encoder.encode(line))) ?? true);
+      const removals = whole.removals.filter(({ chain }) => chain.keys.includes(key));
+      return signedBy(key).filter(({ line }) => removals.every(({ removal }) => outlasts(line, removal, crypto)));
     };
     const { chains, believed } = new Walk(trusted, beforeRemoval, options);
     for (const chain of chains) chain.removal ??= whole.chains.find(({ log }) => log === chain.log)?.removal;
@@ -89,6 +95,7 @@ export class GatewayKeys {
 class Walk {
   readonly chains: GatewayChain[] = [];
   readonly believed = new Set<string>();
+  readonly removals: { chain: GatewayChain; removal: Removal }[] = [];
   readonly #signedBy: (key: PublicKey) => KeyLine[];
   readonly #retired: WalkOptions['retired'];
 
@@ -102,7 +109,10 @@ class Walk {
     for (const entry of statements) {
       const chain = this.chains.find(({ log }) => log === `gateway/${entry.gateway_id}`);
       if (chain && entry.event === 'gateway.joined') chain.hasJoined = true;
-      if (chain && entry.event === 'gateway.removed') chain.removal ??= Removal.safeParse(entry).data;
+      const removal = entry.event === 'gateway.removed' ? Removal.safeParse(entry).data : undefined;
+      if (!chain || !removal) continue;
+      chain.removal ??= removal;
+      this.removals.push({ chain, removal });
     }
   }
 

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { Crypto } from './crypto.ts';
 import { type Entry, type Link, openEntry, peekEntry } from './entry.ts';
 import { LogPruning, PRUNED_EVENT, pruningIn } from './gaps.ts';
-import { GATEWAY_KEY_EVENTS, type GatewayKeys, type Removal } from './gateway-keys.ts';
+import { GATEWAY_KEY_EVENTS, type GatewayKeys, outlasts, type Removal } from './gateway-keys.ts';
 import { openHead } from './head.ts';
 
 /** One gateway says, before it does so, that it deletes the start of the copy of another that is gone. */
@@ -25,7 +25,8 @@ export function pruningsOf(log: string, lines: readonly string[], keys: GatewayK
   return lines.flatMap((line) => {
     const entry = peekEntry(line);
     if (entry?.event !== CHAIN_PRUNED_EVENT || `gateway/${entry.gateway_id}` !== log) return [];
-    if (!keys.signerOf(entry.key, entry.log) || !openEntry(line, [entry.key], crypto)) return [];
+    const signer = keys.signerOf(entry.key, entry.log);
+    if (!signer || !outlasts(line, signer.removal, crypto) || !openEntry(line, [entry.key], crypto)) return [];
     const pruning = LogPruning.safeParse({ ...entry, rotations: [] }).data;
     return pruning ? [{ ...pruning, signed_by: entry.log }] : [];
   });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { GatewayKeys } from '../src/index.ts';
+import { GatewayKeys, pruningsOf } from '../src/index.ts';
 import { generateKey } from '../src/node/host-key.ts';
 import { nodeCrypto, sha256 } from '../src/node/index.ts';
 import { ENTRY_LABEL, signLine } from '../src/signed-line.ts';
@@ -64,6 +64,28 @@ describe('the keys of several gateways', () => {
       expect(keysByLog(keys)).toEqual(keysByLog(walk(one, lines)));
       expect(keys.chains.filter((chain) => chain.removal)).toMatchObject([{ log: 'gateway/gw-2', removal: ending }]);
     }
+  });
+
+  describe('of which one was removed, and then stolen', () => {
+    const hashesOf = (some) => some.filter((each) => JSON.parse(each).key === two.publicKey).map((each) => sha256(each));
+    const removalBy = (by, kept, last_seq) =>
+      about(by, 'gateway.removed', two, { last_seq, last_hash: 'a'.repeat(64), key_lines: kept && hashesOf(kept) });
+
+    it('gain none by a removal that the thief signs, and that lists more', () => {
+      const invitation = about(two, 'gateway.joined', thief);
+      for (const forged of [removalBy(two, undefined, 9), removalBy(thief, [...lines, invitation], 9)]) {
+        const keys = walk(one, [invitation, forged, ...lines, removalBy(three, lines, 7)]);
+        expect(keysByLog(keys)).toEqual(keysByLog(walk(one, lines)));
+        expect(keys.signerOf(two.publicKey, 'gateway/gw-2').removal.last_seq).toBe(7);
+      }
+    });
+
+    it("account for the start of another's log only as they did before", () => {
+      const through = { through_hash: 'b'.repeat(64), through_time: '2025-01-01T00:00:00.000Z', retention_days: 1 };
+      const prunings = [5, 50].map((through_seq) => about(two, 'chain.pruned', one, { through_seq, ...through }));
+      const keys = walk(one, [...lines, removalBy(three, [...lines, prunings[0]], 7)]);
+      expect(pruningsOf('gateway/gw-1', prunings, keys, nodeCrypto)).toMatchObject([{ through_seq: 5 }]);
+    });
   });
 
   it('lead neither back nor through a retired key, for one who asks who may act now', () => {

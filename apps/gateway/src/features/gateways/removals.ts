@@ -10,7 +10,7 @@ import type { Peers } from '../../peers/peers.ts';
 import { ChainStore } from '../../store/chains.ts';
 import type { Database } from '../../store/database.ts';
 import { holdName } from '../../store/dialect.ts';
-import { type GatewayRow, GatewayStore, isLive } from '../../store/gateways.ts';
+import { type GatewayRow, GatewayStore, isLive, newGateway } from '../../store/gateways.ts';
 import type { Journal } from '../../store/journal.ts';
 import { COPY_LOG } from '../audit/chains.ts';
 import { MEMBERS } from './invitations.ts';
@@ -65,7 +65,7 @@ export class Removals {
   }
 
   async #removeOther(order: Order): Promise<GatewayRemoval> {
-    const { db, membership, peers } = this.#parts;
+    const { db, membership, peers, roster } = this.#parts;
     const { gateway_id, force, caller } = order;
     // Its last lines are then in the copy, which is all that is left of its log.
     if (!force)
@@ -73,7 +73,8 @@ export class Removals {
         .get(gateway_id)
         ?.ask(COPY_LOG, undefined)
         .catch(() => {});
-    const row = await db.transaction().execute((trx) => this.#moveOn(trx, order));
+    const trusted = (await roster.keyring()).chains.find(({ log }) => log === `gateway/${gateway_id}`);
+    const row = await db.transaction().execute((trx) => this.#moveOn(trx, order, trusted?.keys.at(-1)));
     if (row?.state === 'removed') {
       await new GatewayStore(db).fence(row);
       await endChain(this.#parts, row, { caller });
@@ -83,10 +84,14 @@ export class Removals {
   }
 
   /** Gives the row, which says `removed` once it is, or undefined for a gateway that was only invited. */
-  async #moveOn(trx: Database, { gateway_id: id, force, caller }: Order): Promise<GatewayRow | undefined> {
+  async #moveOn(trx: Database, order: Order, trustedKey: string | undefined): Promise<GatewayRow | undefined> {
+    const { gateway_id: id, force, caller } = order;
     const { journal, membership } = this.#parts;
     await holdName(trx, MEMBERS);
     const store = new GatewayStore(trx);
+    // Agents go by the signed lines, so a key that those name must be removable whatever became of its row.
+    if (trustedKey && !(await store.all()).some((each) => each.id === id))
+      await store.insert(newGateway(id, trustedKey, new Date()));
     const all = await store.all();
     const row = all.find((each) => each.id === id);
     const invited = trx.deleteFrom('enrollments').where('agent_id', '=', `gateway/${id}`);
@@ -114,8 +119,10 @@ export async function endChain(
   const keyring = await roster.keyring();
   const chain = keyring.chains.find(({ log }) => log === `gateway/${row.id}`);
   if (chain?.removal) return false;
-  const end = await new ChainStore(db).endOf(row.id);
-  const own = [...keyring.lines].filter((line) => chain?.keys.includes(peekEntry(line)?.key ?? ''));
+  const ends = await new ChainStore(db).ends();
+  const end = ends.find(({ gateway_id }) => gateway_id === row.id);
+  const inForce = [...keyring.lines, ...ends.flatMap(({ pruned_by }) => pruned_by ?? [])];
+  const own = inForce.filter((line) => chain?.keys.includes(peekEntry(line)?.key ?? ''));
   await roster.sign('gateway.removed', {
     ...{ gateway_id: row.id, public_key: row.public_key, ...why },
     ...{ last_seq: end?.seq ?? 0, last_hash: end?.hash ?? null, key_lines: own.map((line) => sha256(line)) },
