@@ -2,6 +2,7 @@ import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { expectSound, shareBrowser } from '../support/browser.ts';
+import { startFleet } from '../support/fleet.ts';
 import { startGateways } from '../support/gateways.ts';
 import { needsPostgres, POSTGRES_BIN } from '../support/postgres.ts';
 import { bin, must, run, until } from '../support/processes.ts';
@@ -111,6 +112,19 @@ describe('once a gateway is gone with its disk', () => {
       );
       expect(verified).toMatchObject({ code: 0, runs: [{ scenarios: [{ passed: 1 }] }] });
     }
+  });
+
+  it('exports its run as a baseline, which a gateway elsewhere imports and verifies', async () => {
+    const { benchmark_id } = await json(survivor.cli(['benchmark', 'freeze', before.run.run_id, '-o', 'json']));
+    await survivor.cli(['benchmark', 'export', benchmark_id, '--out', at('benchmark')]);
+    const elsewhere = await startFleet({ agent: false, sqlite: true });
+
+    const imported = await elsewhere.cli(['benchmark', 'import', at('benchmark'), '--gateway-key', keyOf(third)]);
+
+    expect(imported).toMatchObject({ code: 0 });
+    await elsewhere.cli(['campaign', 'export', before.run.id, '--out', at('imported.bundle')]);
+    const verified = await offline('campaign', 'verify', at('imported.bundle'), '--gateway-key', keyOf(lost));
+    expect(verified).toMatchObject({ code: 0 });
   });
 
   it('finds the same calls under the new leader, and refuses the as_of of the last', async () => {

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { createHostKey } from '@myrmex/audit/node';
@@ -220,6 +220,54 @@ it('drains and removes the very gateway that is asked, whose key still leads to 
   expect(two.gateway.entries('gateway.removed')).toHaveLength(1);
   expect((await two.cli(['gateway', 'remove', two.id, '--force'])).stderr).toContain('the last is never removed');
   expect((await two.cli(['gateway', 'enroll', one.id])).stderr).toContain('choose another id');
+});
+
+it('has a log that verifies from its join on, also if the join is repeated, while a watch goes on', async () => {
+  const [one] = (await startGateways(1)).gateways;
+  const [token, dir] = [await enroll(one, 'gw-2'), scratch()];
+  expect((await joinWith(token, dir)).code).toBe(0);
+  const watch = start(bin('myrmex', 'audit', 'watch', '--interval', '0.2', '--host-key', join(dir, 'host_key.pub')), {
+    env: one.env,
+  });
+  onTestFinished(() => watch.stop('SIGKILL'));
+  await expect.poll(() => watch.stdout).toContain('gateway/gw-2 OK: 1 entries');
+  const bundle = join(scratch(), 'period.bundle');
+  await one.cli(['audit', 'export', '--bundle', '--since', '1h', '--out', bundle]);
+  const verified = await one.cli(['audit', 'verify', '--bundle', bundle, '--gateway-key', one.gateway.keyPath]);
+  expect(verified).toMatchObject({ code: 0 });
+
+  for (const name of readdirSync(dir)) if (!name.startsWith('host_key')) rmSync(join(dir, name), { recursive: true });
+  expect((await joinWith(token, dir)).code).toBe(0);
+  await serve(dir);
+
+  await expect.poll(() => watch.stdout).toMatch(/gateway\/gw-2 OK: (?!1 )/);
+  expect((await one.api('/api/status')).body.alarms).toEqual([]);
+});
+
+it('misses a log that was deleted with all that names it, in a later period and after its removal', async () => {
+  const { gateways, database } = await startGateways(2);
+  const [one, two] = gateways;
+  const agent = await two.addAgent('web-1');
+  await until(() => existsSync(join(agent.dir, 'gateway_heads.jsonl')));
+  await two.gateway.stop();
+  await until(async () => (await listAt(one))[0].hosts === 1);
+  const since = new Date().toISOString();
+  await database.query(`delete from log_lines where gateway_id = 'gw-2'; delete from log_ends where gateway_id = 'gw-2';
+    delete from gateways where id = 'gw-2'; delete from key_lines where agent_id is null`);
+
+  const bundle = join(scratch(), 'period.bundle');
+  await one.cli(['audit', 'export', '--bundle', '--since', since, '--out', bundle]);
+  const verified = await one.cli(['audit', 'verify', '--bundle', bundle, '--gateway-key', one.gateway.keyPath]);
+  expect.soft(verified).toMatchObject({ code: 1, stdout: expect.stringContaining('gateway/gw-2') });
+
+  expect(await one.cli(['gateway', 'remove', 'gw-2'])).toMatchObject({ code: 0 });
+  await until(() =>
+    JSON.parse(readFileSync(join(agent.dir, 'gateways.json'), 'utf8')).retired.includes('gateway/gw-2'),
+  );
+  expect(await one.cli(['audit', 'verify'])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining('gateway/gw-2'),
+  });
 });
 
 it('leaves one of two gateways that remove each other at once', async () => {

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { AuditLog, createHostKey, loadHostKey } from '@myrmex/audit/node';
+import { openEntry } from '@myrmex/audit';
+import { AuditLog, createHostKey, loadHostKey, nodeCrypto } from '@myrmex/audit/node';
 import { ConfigError, writeNewFile } from '@myrmex/config';
 import { codeOf, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { certificatePaths, loadCertificate } from './api/http/tls.ts';
@@ -13,7 +14,10 @@ import { decodeGatewayToken, type JoinAnswer } from './features/gateways/join-pr
 import { redeemToken } from './features/gateways/redeem-token.ts';
 import { urlOf } from './gateway.ts';
 import { OWN_FILE, settingsFor } from './init.ts';
-import { inspectPostgres } from './store/database.ts';
+import { ChainStore } from './store/chains.ts';
+import { inspectPostgres, openStore } from './store/database.ts';
+import { keepKeyLine } from './store/key-lines.ts';
+import { copyWholeLog } from './store/log-copy.ts';
 import { loadSqlite } from './store/sqlite.ts';
 
 const CONNECT_MS = 5000;
@@ -54,7 +58,8 @@ export async function joinGateways(tokenText: string, options: JoinOptions, env:
   const key = existsSync(keyPath) ? loadHostKey(keyPath) : createHostKey(keyPath);
 
   const answer = await redeemToken(token, key, ownDatabase === undefined);
-  await requireSameDatabase(ownDatabase ?? answer.database_url ?? '', token.gateway_id);
+  const databaseUrl = ownDatabase ?? answer.database_url ?? '';
+  await requireSameDatabase(databaseUrl, token.gateway_id);
   const settings = { ...(await settingsFrom(options, answer)), gateway_id: token.gateway_id };
   const configPath = join(dir, 'gateway_config.json');
   // Of two joins into one folder, the second ends here, and takes nothing of the first's away.
@@ -62,6 +67,7 @@ export async function joinGateways(tokenText: string, options: JoinOptions, env:
   try {
     const setup = loadSetup(configPath);
     await writeFiles(setup, answer);
+    await beginLog({ ...setup, databaseUrl }, key.publicKey, answer);
     return { id: setup.id, configPath, url: urlOf(setup, setup.address.port), notes: notesOn(setup, options, answer) };
   } catch (error) {
     for (const name of gatewayFilesIn(dir)) rmSync(join(dir, name), { recursive: true });
@@ -127,7 +133,7 @@ async function addressLike(inviter: Address): Promise<string> {
   }
 }
 
-async function writeFiles(setup: Setup, { token_key, certificate, inviter }: JoinAnswer): Promise<void> {
+async function writeFiles(setup: Setup, { token_key, certificate }: JoinAnswer): Promise<void> {
   writeNewFile(setup.tokenKeyPath, token_key, 0o600);
   const paths = certificatePaths(setup);
   if (paths && certificate) {
@@ -135,9 +141,26 @@ async function writeFiles(setup: Setup, { token_key, certificate, inviter }: Joi
     writeNewFile(paths.certPath, certificate.cert, 0o644);
   }
   await loadCertificate(setup);
-  const { logPath: path, hostKeyPath: keyPath, rotateBytes } = setup;
-  const log = await AuditLog.open({ path, name: `gateway/${setup.id}`, keyPath, rotateBytes });
-  await log.append('gateway.introduced', inviter).finally(() => log.close());
+}
+
+/** The first line is copied at once: a signed line names this log already, so no check passes until it is there. */
+async function beginLog(setup: Setup, key: string, { inviter }: JoinAnswer): Promise<void> {
+  const { id, logPath: path, hostKeyPath: keyPath, rotateBytes } = setup;
+  const { db } = await openStore(setup);
+  let log: AuditLog | undefined;
+  try {
+    // An earlier try may have got this far, and no line of a copy is ever replaced.
+    const copied = (await new ChainStore(db).lineAt(id, 1)) ?? '';
+    const isBegun = openEntry(copied, [key], nodeCrypto) !== undefined;
+    if (isBegun) writeNewFile(path, `${copied}\n`, 0o600);
+    log = await AuditLog.open({ path, name: `gateway/${id}`, keyPath, rotateBytes });
+    const line = isBegun ? copied : await log.append('gateway.introduced', inviter);
+    await copyWholeLog(log, db);
+    await keepKeyLine(db, line);
+  } finally {
+    await log?.close();
+    await db.destroy();
+  }
 }
 
 function notesOn(setup: Setup, options: JoinOptions, { inviter, balancer_url, tls }: JoinAnswer): string[] {

@@ -67,7 +67,8 @@ describe('the keys of several gateways', () => {
   });
 
   describe('of which one was removed, and then stolen', () => {
-    const hashesOf = (some) => some.filter((each) => JSON.parse(each).key === two.publicKey).map((each) => sha256(each));
+    const hashesOf = (some) =>
+      some.filter((each) => JSON.parse(each).key === two.publicKey).map((each) => sha256(each));
     const removalBy = (by, kept, last_seq) =>
       about(by, 'gateway.removed', two, { last_seq, last_hash: 'a'.repeat(64), key_lines: kept && hashesOf(kept) });
 

@@ -153,5 +153,5 @@ function flawOf(
 }
 
 function missing(log: string): string {
-  return `the log ${log} is missing, though it is named; if its gateway has joined and never started, start or remove it`;
+  return `the log ${log} is missing, though it is named; if its gateway's join failed, repeat the join or remove the gateway`;
 }

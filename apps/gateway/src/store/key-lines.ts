@@ -16,6 +16,8 @@ export class KeyLines {
   readonly #log: AuditLog;
   readonly #db: Database;
   #nextSeq = 1;
+  /** What was last believed of several gateways. Deleting those rows would hide a gateway's log, or its removal. */
+  #ties: string[] = [];
   readonly #reading = pLimit(1);
 
   constructor({ log, db }: { log: AuditLog; db: Database }) {
@@ -29,7 +31,12 @@ export class KeyLines {
     const wanted = new Set<string | null>([null, ...agentIds]);
     const rows = await this.#db.selectFrom('key_lines').select(['agent_id', 'line']).orderBy('time').execute();
     const lines = rows.filter(({ agent_id }) => wanted.has(agent_id)).map(({ line }) => line);
-    return new Keyring(this.#log.key.publicKey, lines);
+    const stored = new Set(lines);
+    const lost = this.#ties.filter((line) => !stored.has(line));
+    for (const line of lost) await keepKeyLine(this.#db, line);
+    const keyring = new Keyring(this.#log.key.publicKey, [...lost, ...lines]);
+    if (keyring.chains.length > 1) this.#ties = [...keyring.ties];
+    return keyring;
   }
 
   async #catchUp(): Promise<void> {

@@ -32,6 +32,11 @@ export class Keyring {
     this.lines = new Set(lines.filter((line) => this.#gateways.believed.has(line) || this.#learnHostKey(line)));
   }
 
+  /** Those of `lines` that are about gateways. */
+  get ties(): ReadonlySet<string> {
+    return this.#gateways.believed;
+  }
+
   openGatewayLine(line: string): Entry | undefined {
     const entry = openEntry(line, this.gatewayKeys, nodeCrypto);
     return entry && this.#gateways.signerOf(entry.key, entry.log) ? entry : undefined;

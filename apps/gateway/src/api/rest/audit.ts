@@ -63,10 +63,10 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, ch
     cursor: string | undefined,
   ): Promise<HeadPage> {
     const page = await fleet.ask(witness, { method: 'read_heads', cursor }, HeadPage);
-    const wanted = gateway === undefined ? await chains.list() : [await chainOf(gateway, false)];
+    await chains.list();
+    const { keys } = gateway === undefined ? chains : chains.require(gateway);
     // A host must not be able to make a gateway's log look tampered with by handing in junk.
-    const isGenuine = (line: string): boolean =>
-      wanted.some(({ keys }) => openHead(line, keys, nodeCrypto) !== undefined);
+    const isGenuine = (line: string): boolean => openHead(line, keys, nodeCrypto) !== undefined;
     return { ...page, heads: page.heads.slice(0, 2 * LIMITS.page_lines).filter(isGenuine) };
   }
 

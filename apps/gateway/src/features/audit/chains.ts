@@ -74,6 +74,11 @@ export class Chains {
     return [own, ...this.#copies.filter(({ isOwn }) => !isOwn)];
   }
 
+  /** Those of all logs, and of any gateway that was removed with no line in the database: a host may have seen one. */
+  get keys(): string[] {
+    return [...this.all, ...(this.#keys?.chains ?? [])].flatMap(({ keys }) => keys);
+  }
+
   /** The chain as it is known now. */
   current(chain: Chain): Chain {
     return this.all.find(({ id }) => id === chain.id) ?? chain;

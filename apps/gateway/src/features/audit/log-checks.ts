@@ -188,7 +188,7 @@ export class LogChecks {
     return this.#parts.chains.all.filter((chain) => !this.#isAwaited(chain));
   }
 
-  /** A gateway that has joined has no log until it starts. Once anyone has seen a line of it, that is no excuse. */
+  /** A gateway that is joining has no log yet. Once anyone has seen a line of it, that is no excuse. */
   #isAwaited(chain: Chain): boolean {
     return chain.copy?.isAwaited === true && this.furthestSeen(chain) === undefined;
   }

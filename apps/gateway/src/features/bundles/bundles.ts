@@ -96,6 +96,8 @@ export class Bundles {
       throw new GatewayError('BAD_REQUEST', `since must be before until, and before the gateway's time, ${time}`);
     }
 
+    // This puts back any line about a gateway that was deleted from the store, so that its log is listed.
+    await keyLines.keyring([]);
     const stretches = await this.#stretchesOf({ sinceMs, untilMs }, marks);
     const { sealed, left_out: absent } = await this.#runsIn(stretches, sinceMs, untilMs);
     const pruned = await this.#pruningsIn(stretches, absent);
