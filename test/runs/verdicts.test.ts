@@ -14,6 +14,12 @@ const writes = (toy) => ({
   verify: [{ ...toy.step('get', SEQ), for_each: 'acked', expect: [{ stdout_equals: SEQ }] }],
 });
 
+/** Sampling begins before the fault is proved, so a sample does not show that it has landed. */
+function untilLanded({ body: { id } }) {
+  const records = async () => (await fleet.api(`/api/campaigns/${id}/evidence`)).body.records;
+  return until(async () => (await records()).some(({ phase }) => phase === 'landed'));
+}
+
 describe('a trial passes', () => {
   it('after every stage in order, and leaves no lease', async () => {
     const toy = newToy(fleet);
@@ -61,7 +67,8 @@ describe('a trial passes', () => {
   it('where the service heals by itself, without the steps', async () => {
     const toy = newToy(fleet);
     const started = await startRun(fleet, toy.killed({ recover: { steps: [toy.step('restart')], self_heals: true } }));
-    await until(() => toy.history().includes('kill') && toy.history().at(-1) === 'ping');
+    await untilLanded(started);
+    await until(() => toy.history().at(-1) === 'ping');
     toy.unset('down');
 
     expect((await endOf(fleet, started)).trial.verdict).toBe('passed');
@@ -157,7 +164,7 @@ describe('a trial is invalid, and the service is brought back', () => {
   it('where the fault wears off early', async () => {
     const toy = newToy(fleet);
     const started = await startRun(fleet, toy.frozen({ during: { for: '2s', min_pass_rate: 0.01 } }));
-    await until(() => toy.has('frozen') && toy.history().at(-1) === 'ping');
+    await untilLanded(started);
     toy.unset('frozen');
     expect((await endOf(fleet, started)).trial).toMatchObject(verdict('invalid', /ended early/));
   });
@@ -168,7 +175,8 @@ describe('a trial is invalid, and the service is brought back', () => {
       fleet,
       toy.killed({ during: { for: '2s' }, recover: { steps: [toy.step('restart')], self_heals: true } }),
     );
-    await until(() => toy.has('down') && toy.history().at(-1) === 'ping');
+    await untilLanded(started);
+    await until(() => toy.history().at(-1) === 'ping');
     const { lease_id } = (await fleet.api('/api/leases')).body.leases.find(({ argv }) => argv);
     await fleet.api('/api/leases/release', { body: { lease_id, how: 'abort' } });
 
