@@ -13,9 +13,10 @@ const gatewayList: CommandDefinition = {
   examples: ['myrmex gateway list'],
   async run({ client, output }) {
     const list = await client().listGateways();
-    const rows = list.gateways.map(({ id, state, leads, version, url, hosts, linked }) => {
+    const rows = list.gateways.map(({ id, state, leads, version, url, peer_url, hosts, linked }) => {
       const link = id === list.answered_by ? 'self' : linked ? 'yes' : 'no';
-      return [id, state, leads ? 'yes' : 'no', version, url, hosts?.toString() ?? null, link];
+      // Behind a balancer, all have the same `url`.
+      return [id, state, leads ? 'yes' : 'no', version, peer_url ?? url, hosts?.toString() ?? null, link];
     });
     output.result(list, table([['ID', 'STATE', 'LEADS', 'VERSION', 'ADDRESS', 'HOSTS', 'LINKED'], ...rows]));
     return EXIT.yes;

@@ -9,6 +9,7 @@ export const GatewaySummary = z.object({
   leads: z.boolean(),
   version: z.string().nullable().describe('Null until its first start.'),
   url: z.string().nullable().describe('Where agents reach it.'),
+  peer_url: z.string().nullable().describe('Where the other gateways reach it. Null on SQLite.'),
   public_key: Hex32,
   hosts: z.int().nullable().describe('How many tunnels it holds. Null if it lives, and there is no link to it.'),
   linked: z.boolean().describe('Whether it is the gateway that answers, or that one has a link to it.'),

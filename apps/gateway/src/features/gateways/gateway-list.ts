@@ -27,16 +27,17 @@ export async function listGateways(parts: GatewayListParts, ownUrl: string): Pro
       id: self,
       version: VERSION,
       url: ownUrl,
+      peer_url: null,
       public_key: log.key.publicKey,
       hosts: tunnels.get(self) ?? 0,
     };
     return { answered_by: self, gateways: [{ ...only, state: 'running', leads: true, linked: true }] };
   }
   const gateways = membership.all.map((row): GatewaySummary => {
-    const { id, state, version, url, public_key } = row;
+    const { id, state, version, url, peer_url, public_key } = row;
     const linked = id === self || peers.get(id) !== undefined;
     const hosts = linked || !isLive(row) ? (tunnels.get(id) ?? 0) : null;
-    return { id, state, leads: membership.leader?.id === id, version, url, public_key, hosts, linked };
+    return { id, state, leads: membership.leader?.id === id, version, url, peer_url, public_key, hosts, linked };
   });
   return { answered_by: self, gateways };
 }
