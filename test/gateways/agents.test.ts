@@ -1,7 +1,11 @@
+import { once } from 'node:events';
 import { cpSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect, createServer } from 'node:tls';
 import { decodeJoinToken, encodeJoinToken } from '@myrmex/protocol';
-import { beforeEach, expect, it } from 'vitest';
+import { beforeEach, expect, it, onTestFinished } from 'vitest';
+import { loadCertificate } from '../../apps/gateway/src/api/http/tls.ts';
+import { loadSetup } from '../../apps/gateway/src/config.ts';
 import { actEntry, linesOf } from '../leases/host.ts';
 import { startGateways } from '../support/gateways.ts';
 import { needsPostgres } from '../support/postgres.ts';
@@ -46,6 +50,30 @@ it('moves to a gateway that joined while it was connected, past one that hangs, 
   expect(agent.process.stderr).not.toContain(`no tunnel to ${two.url}`);
   await until(async () => (await three.api('/api/leases')).body.leases.length === 1);
   expect(linesOf(join(one.dir, 'trace'))).toEqual(['inject a']);
+});
+
+it('shows nothing of its tunnel to what ends TLS at an address that only the database names', async () => {
+  const { gateways, database } = await startGateways(2, { tls: true });
+  const [one, two] = gateways;
+  const agent = await one.addAgent('web-1', TRUE);
+  const certificate = await loadCertificate({ ...loadSetup(two.gateway.configPath), folder: scratch() });
+  let seen = '';
+  const between = createServer(certificate, (near) => {
+    const far = connect({ host: '127.0.0.1', port: two.port, rejectUnauthorized: false });
+    for (const side of [near, far]) side.on('error', () => {}).on('data', (chunk) => (seen += chunk));
+    near.pipe(far).pipe(near);
+  });
+  onTestFinished(() => void between.close());
+  await once(between.listen(0, '127.0.0.1'), 'listening');
+  const url = `https://127.0.0.1:${between.address().port}`;
+  await database.query("update gateways set url = $1, cert_pin = $2 where id = 'gw-2'", [url, certificate.pin]);
+  await until(() => knownTo(agent).addresses.some((each) => each.url === url));
+
+  await one.gateway.stop('SIGKILL');
+
+  await until(() => agent.process.stderr.includes(`connected to ${url}`));
+  await until(async () => (await two.call(['/bin/true'])).status === 'success');
+  expect(['101 Switching', '/bin/true'].map((text) => seen.includes(text))).toEqual([true, false]);
 });
 
 it('leaves a drained gateway at once, and raises no alarm over the many chains that it sees', async () => {

@@ -21,8 +21,8 @@ import type { SlotLimits } from './slots.ts';
 export interface CertificateTrust {
   /** SHA-256 of the public key (SPKI) of a certificate that is good whatever its names and dates say. */
   pin: string | undefined;
-  /** The same, as a proved gateway has named them for this address. */
-  learnedPins?: readonly string[];
+  /** Set for an address that a gateway has named. Any other certificate is then good for opening a channel. */
+  isLearned?: boolean;
   /** Whether a certificate that an authority signed for the gateway's name is good. */
   trustCa: boolean;
   caPath?: string | undefined;

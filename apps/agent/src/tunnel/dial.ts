@@ -33,8 +33,12 @@ export interface Connection {
 /** Connects to a gateway. Nothing is sent before its certificate has been accepted, or a channel is open. */
 export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: AbortSignal): Promise<Connection> {
   const url = new URL(gatewayUrl.replace(/\/*$/, TUNNEL_PATH));
-  const offer = url.protocol === 'https:' ? undefined : new AgentOffer();
-  const socket = await (offer ? connectPlain(url, offer, stop) : connectSecure(url, trust, stop));
+  let socket = url.protocol === 'https:' ? await connectSecure(url, trust, stop) : undefined;
+  let offer: AgentOffer | undefined;
+  if (!socket) {
+    offer = new AgentOffer();
+    socket = await connectInChannel(url, offer, stop);
+  }
   const webSocket = new WebSocket(url, {
     createConnection: () => socket,
     maxPayload: LIMITS.frame_bytes,
@@ -50,7 +54,7 @@ export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: Ab
   };
 }
 
-async function connectPlain(url: URL, offer: AgentOffer, stop: AbortSignal): Promise<Socket> {
+async function connectInChannel(url: URL, offer: AgentOffer, stop: AbortSignal): Promise<Socket> {
   const opening = new AbortController();
   const abandon = (): void => opening.abort();
   const timer = setTimeout(abandon, CONNECT_MS);
@@ -66,7 +70,8 @@ async function connectPlain(url: URL, offer: AgentOffer, stop: AbortSignal): Pro
   }
 }
 
-async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSignal): Promise<Socket> {
+/** Undefined if only a channel can show that the gateway is at the other end. */
+async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSignal): Promise<Socket | undefined> {
   const host = url.hostname.replace(/^\[|\]$/g, '');
   const socket = connectTls({
     host,
@@ -79,8 +84,11 @@ async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSigna
   const timer = setTimeout(() => socket.destroy(noAnswer()), CONNECT_MS);
   try {
     await once(socket, 'secureConnect', { signal: stop });
-    checkCertificate(socket, trust);
-    return socket;
+    const doubt = doubtAbout(socket, trust);
+    if (doubt === undefined) return socket;
+    if (!trust.isLearned) throw new Error(`the gateway's certificate is not trusted: ${doubt}`);
+    socket.on('error', () => {}).destroy();
+    return undefined;
   } catch (error) {
     socket.on('error', () => {}).destroy();
     throw error;
@@ -93,14 +101,14 @@ function noAnswer(): Error {
   return new Error(`no answer in ${CONNECT_MS / 1000} s`);
 }
 
-function checkCertificate(socket: TLSSocket, { pin, learnedPins, trustCa }: CertificateTrust): void {
-  if (trustCa && socket.authorized) return;
+function doubtAbout(socket: TLSSocket, { pin, trustCa }: CertificateTrust): string | undefined {
+  if (trustCa && socket.authorized) return undefined;
   const { publicKey } = new X509Certificate(socket.getPeerCertificate().raw);
   const presented = sha256(publicKey.export({ type: 'spki', format: 'der' }));
-  if (presented === pin || learnedPins?.includes(presented)) return;
+  if (presented === pin) return undefined;
   const reasons = [
     ...(pin ? [`its pin is ${presented}, not that of gateway_cert_pin`] : []),
     ...(trustCa ? [`no trusted authority vouches for it (${socket.authorizationError}); see gateway_ca_path`] : []),
   ];
-  throw new Error(`the gateway's certificate is not trusted: ${reasons.join(', and ')}`);
+  return reasons.join(', and ');
 }

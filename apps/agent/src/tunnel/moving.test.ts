@@ -66,9 +66,10 @@ describe('the order of addresses', () => {
     expect(routes.inOrder(own, []).map(({ url }) => url)).toEqual(['https://b', 'https://c', 'https://a']);
   });
 
-  it('trusts an authority for a pinned, configured address no more than before', () => {
-    const trustAt = (url) => new Routes(random).inOrder(settings, learned).find((route) => route.url === url).trust;
-    expect([trustAt('https://gw-1').trustCa, trustAt('https://gw-2').trustCa]).toEqual([false, true]);
+  it('trusts an authority only for a configured address, and only if the config does', () => {
+    const trusting = (trustCa) =>
+      new Routes(random).inOrder({ ...settings, trust: { trustCa } }, learned).filter(({ trust }) => trust.trustCa);
+    expect([trusting(false), trusting(true)]).toMatchObject([[], [{ url: 'https://gw-1' }]]);
   });
 });
 

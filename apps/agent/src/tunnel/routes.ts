@@ -70,11 +70,10 @@ export class Routes {
 }
 
 function routesOf({ gatewayUrls, trust }: Settings, learned: readonly GatewayAddress[]): Route[] {
-  const told = learned.map(({ id, url, cert_pin, is_open }): Route => {
-    const pins = learned.flatMap((each) => (each.url === url && each.cert_pin) || []);
-    // Without a pin, whatever ends TLS in front of that gateway has a certificate of its own.
-    const trustCa = trust.trustCa || (cert_pin === undefined && !gatewayUrls.includes(url));
-    return { name: `gateway/${id}`, url, trust: { ...trust, trustCa, learnedPins: pins }, isOpen: is_open };
+  const told = learned.map(({ id, url, is_open }): Route => {
+    // Whoever can write the gateways' database can name an address of his own, and get a certificate for it.
+    const trustCa = trust.trustCa && gatewayUrls.includes(url);
+    return { name: `gateway/${id}`, url, trust: { ...trust, trustCa, isLearned: true }, isOpen: is_open };
   });
   const others = gatewayUrls.filter((url) => !learned.some((each) => each.url === url));
   return [...told, ...others.map((url) => ({ name: url, url, trust, isOpen: true }))];

@@ -30,6 +30,7 @@ export class Channels {
   readonly #server: Server;
   readonly #parts: Parts;
   readonly #opening = new Set<Duplex>();
+  readonly #opened = new WeakSet<Duplex>();
 
   constructor(server: Server, parts: Parts) {
     this.#server = server;
@@ -46,6 +47,7 @@ export class Channels {
       this.#opening.add(socket.once('close', () => this.#opening.delete(socket)));
       acceptChannel(socket, answer, (channel) => {
         this.#opening.delete(socket);
+        this.#opened.add(channel);
         gateway?.opened(channel);
         if (peer) strangers.trust(request.socket);
         // A server with TLS would begin another handshake on a new connection.
@@ -64,8 +66,10 @@ export class Channels {
 
   #answer({ headers, socket }: IncomingMessage): ChannelAnswer {
     const { tokens, log, roster } = this.#parts;
-    if (socket instanceof TLSSocket) throw new GatewayError('BAD_REQUEST', 'this connection has TLS already');
     const offer = readTokenOffer(headers);
+    // An agent opens one inside TLS too, where its config does not vouch for the certificate.
+    if (offer ? socket instanceof TLSSocket : this.#opened.has(socket))
+      throw new GatewayError('BAD_REQUEST', 'this connection has TLS already');
     if (offer) return { headers: {}, key: tokens.channelKey(offer.name, offer.claims) };
     return answerAgent(headers, log.key, roster.news?.key_lines);
   }
