@@ -81,4 +81,5 @@ export * from './values/names.ts';
 export * from './values/point-in-time.ts';
 export * from './values/printable.ts';
 export * from './values/shell-word.ts';
+export * from './values/time-limit.ts';
 export * from './version.ts';

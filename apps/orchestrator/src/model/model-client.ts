@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Exchange, isAboutParameters, type ModelSettings, OllamaContext, shorten } from '@myrmex/protocol';
+import {
+  type Exchange,
+  isAboutParameters,
+  type ModelSettings,
+  OllamaContext,
+  shorten,
+  withTimeLimit,
+} from '@myrmex/protocol';
 import { Redactor } from '@myrmex/secrets';
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
@@ -164,7 +171,7 @@ export class ModelClient {
   async #completeWhole(request: CompletionRequest): Promise<Completion> {
     const { settings, signal } = this.#options;
     const started = performance.now();
-    const patience = AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(request.timeoutMs))]);
+    const patience = withTimeLimit(signal, Math.ceil(request.timeoutMs));
     const objection = await this.#context.objection(request, patience);
     if (objection) throw new ModelError('SERVER_FAILED', objection);
     const timeoutMs = Math.max(1, request.timeoutMs - (performance.now() - started));

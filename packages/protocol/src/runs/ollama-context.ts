@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { tryParseJson } from '../values/json.ts';
+import { withTimeLimit } from '../values/time-limit.ts';
 import type { Usage } from './trial-host.ts';
 
 /** Enough for the longest prompt of an explore campaign with its answer, and for a coding agent's first steps. */
@@ -106,7 +107,7 @@ export class OllamaContext {
 
   async #list(signal: AbortSignal): Promise<void> {
     if (this.#isOllama === false) return;
-    const answer = await this.#call('ps', AbortSignal.any([signal, AbortSignal.timeout(LIST_MS)]));
+    const answer = await this.#call('ps', withTimeLimit(signal, LIST_MS));
     // A server that is down may still be Ollama when it is back.
     if (!answer || answer.status >= 500) return;
     const models = Loaded.safeParse(tryParseJson(answer.text)).data?.models;
