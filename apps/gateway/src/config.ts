@@ -46,7 +46,7 @@ const SetupKeys = z.strictObject({
   database_path: Path.default('gateway.db'),
   database_url: z.string().optional(),
   peer_url: z.string().optional(),
-  gateway_timeout_seconds: z.number().min(1).max(300).default(10),
+  gateway_timeout_seconds: z.number().min(3).max(300).default(10),
   drain_seconds: z.number().min(0).max(86_400).default(300),
   audit_log_path: Path.default('audit.log'),
   audit_rotate_bytes: z

@@ -194,6 +194,7 @@ export class Gate {
     // Its twin may come to another gateway, and get there first.
     const orTwin = async (error: unknown): Promise<CallResult> => {
       const isRace = error instanceof GatewayError && error.code === 'CONFLICT';
+      if (isRace) attempt.isFirstWithKey = false;
       return (isRace && (await callLookup.earlier(caller, parsed))) || Promise.reject(error);
     };
     if (!grant && isGated) {
