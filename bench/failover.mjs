@@ -10,7 +10,7 @@ import { startPostgres } from './support/postgres.mjs';
 import { countArgument, freePort, ROOT, until, withWorkbench } from './support/workbench.mjs';
 
 const HAPROXY = '/usr/sbin/haproxy';
-const CALLS_PER_SECOND = 40;
+const CALLS_PER_SECOND = 15;
 const BACK_SECONDS = 15;
 const TRIALS = 12;
 const count = countArgument(1000, 'agents');

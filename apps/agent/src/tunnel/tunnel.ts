@@ -12,6 +12,8 @@ import { SENT_AWAY, type SessionParts, serve } from './session.ts';
 
 /** How long one address may keep the agent waiting before it dials the next as well. */
 const PATIENCE_MS = 2500;
+/** Behind one address, a second try only adds to the rush that made the first one slow. */
+const BALANCER_PATIENCE_MS = 8000;
 /** An agent that is sent away again within this time has found no gateway that will keep it. */
 const BOUNCE_MS = 1000;
 
@@ -81,7 +83,8 @@ export class Tunnel {
     for (let wasSentAway = false; !signal.aborted; ) {
       const problems = new Map<string, string>();
       const routes = this.#routes.inOrder(this.#config(), memory.gateways.addresses, left);
-      const opened = await firstAnswer(routes, (route, own) => this.#open(route, own, problems), PATIENCE_MS, signal);
+      const patienceMs = routes.every(({ url }) => url === routes[0]?.url) ? BALANCER_PATIENCE_MS : PATIENCE_MS;
+      const opened = await firstAnswer(routes, (route, own) => this.#open(route, own, problems), patienceMs, signal);
       let connectedMs = 0;
       if (opened) {
         for (const [url, reason] of problems) logger.warn(`no tunnel to ${url}: ${reason}`);
