@@ -66,7 +66,7 @@ it('shows nothing of its tunnel to what ends TLS at an address that only the dat
   onTestFinished(() => void between.close());
   await once(between.listen(0, '127.0.0.1'), 'listening');
   const url = `https://127.0.0.1:${between.address().port}`;
-  await database.query("update gateways set url = $1, cert_pin = $2 where id = 'gw-2'", [url, certificate.pin]);
+  await database.query("update gateways set url = $1 where id = 'gw-2'", [url]);
   await until(() => knownTo(agent).addresses.some((each) => each.url === url));
 
   await one.gateway.stop('SIGKILL');

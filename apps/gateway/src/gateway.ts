@@ -115,10 +115,8 @@ export async function startGateway(
     });
     const bound = app.server.address();
     if (bound && typeof bound === 'object') port = bound.port;
-    const { url, cert_pin = null } = joinAddress();
     await membership.update({
-      url,
-      cert_pin,
+      url: urlOf(setup, port),
       peer_url: setup.peerUrl ?? urlOf({ ...setup, publicUrl: undefined }, port),
     });
     await peers.start();
@@ -154,8 +152,6 @@ export async function startGateway(
       logger.warn('changes to addresses, paths and gateway_id take effect only after a restart');
     }
     if (!isLogged) await journal.after('policy.reloaded', {});
-    // Agents that have learned this gateway's address need the pin of a renewed certificate.
-    await membership.update({ cert_pin: certificate?.pin ?? null }).catch((error) => logger.warn(messageOf(error)));
     logger.info('reloaded the policy');
   }
 

@@ -96,8 +96,8 @@ export class Roster {
   #update(): void {
     const { membership, fleet } = this.#parts;
     if (membership.all.length < 2) return;
-    const addresses = membership.all.flatMap(({ id, state, url, cert_pin }) =>
-      url && state !== 'removed' ? { id, url, cert_pin: cert_pin ?? undefined, is_open: state === 'running' } : [],
+    const addresses = membership.all.flatMap(({ id, state, url }) =>
+      url && state !== 'removed' ? { id, url, is_open: state === 'running' } : [],
     );
     const news = { key_lines: this.#keyLines, addresses: addresses.slice(-NEWS_ADDRESSES) };
     if (JSON.stringify(news) === JSON.stringify(this.news)) return;

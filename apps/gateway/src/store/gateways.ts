@@ -27,7 +27,7 @@ export function connectionNameOf({ id, epoch, public_key }: GatewayRow): string 
 /** The row of a gateway that has yet to start. */
 export function newGateway(id: string, public_key: string, now: Date): GatewayRow {
   const never = { epoch: 0, beat: 0, leads: 0, timeout_ms: 0, link_secret: '', started_at: null, version: null };
-  const nowhere = { url: null, peer_url: null, cert_pin: null };
+  const nowhere = { url: null, peer_url: null };
   return { id, public_key, joined_at: now.toISOString(), state: 'stopped', ...never, ...nowhere };
 }
 

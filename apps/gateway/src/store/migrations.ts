@@ -201,7 +201,7 @@ export const MIGRATIONS: Record<string, Migration> = {
     `create table if not exists gateways (
       id text primary key, public_key text not null, joined_at text not null, state text not null,
       epoch bigint not null, beat bigint not null, leads integer not null, timeout_ms integer not null,
-      link_secret text not null, started_at text, version text, url text, peer_url text, cert_pin text)`,
+      link_secret text not null, started_at text, version text, url text, peer_url text)`,
     'create unique index if not exists gateways_one_leader on gateways (leads) where leads = 1',
     'create table if not exists changes (topic text primary key, n bigint not null)',
   ),

@@ -82,9 +82,8 @@ export interface Schema extends AlertTables, ScheduleTables {
     link_secret: string;
     started_at: string | null;
     version: string | null;
-    /** Where agents reach it, and the pin of the certificate that they see there. */
+    /** Where agents reach it. */
     url: string | null;
-    cert_pin: string | null;
     peer_url: string | null;
   };
   /** `n` counts the changes to something that gateways mirror in memory. */

@@ -65,7 +65,6 @@ export const KeyLines = z.array(z.string().max(NEWS_KEY_CHARACTERS)).max(1000);
 export const GatewayAddress = z.object({
   id: GatewayId,
   url: z.string(),
-  cert_pin: Hex32.optional(),
   /** Whether it takes agents now. */
   is_open: z.boolean(),
 });
