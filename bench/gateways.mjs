@@ -23,6 +23,11 @@ await withWorkbench(async (bench) => {
   const gateways = [holder, ...others];
   await requireHolder(holder);
 
+  // First, since checks of the logs and the database's vacuum go on for a while after calls.
+  await sleep(SETTLE_MS / 2);
+  const measured = (work) => loadDuring(postgres, gateways, work);
+  const bare = await measured(() => sleep(IDLE_MS));
+
   const ways = { 'one gateway on SQLite': lone, direct: holder, forwarded: others[0] };
   const eachWay = (measure) =>
     sideBySide(ROUNDS, Object.fromEntries(Object.entries(ways).map(([name, at]) => [name, () => measure(at)])));
@@ -32,8 +37,6 @@ await withWorkbench(async (bench) => {
     async (at) => (1000 * TOGETHER) / (await millisecondsOf(() => callTogether(at, TOGETHER))),
   );
 
-  const measured = (work) => loadDuring(postgres, gateways, work);
-  const bare = await measured(() => sleep(IDLE_MS));
   const calls = ROUNDS * TOGETHER;
   const busy = { direct: await measured(() => callTogether(holder, calls)) };
   busy.forwarded = await measured(() => callTogether(others[0], calls));
@@ -54,7 +57,7 @@ await withWorkbench(async (bench) => {
     { measure: "  the database's CPU, ms", figure: figureOf('cpuMs').toFixed(digits) },
     { measure: "  all three gateways' CPU, ms", figure: figureOf('gatewayCpuMs').toFixed(digits) },
   ];
-  const megabytes = gateways.map((_, n) => (idle.rssMb[n] - busy.forwarded.rssMb[n]).toFixed(0));
+  const megabytes = gateways.map((_, n) => `${bare.rssMb[n].toFixed(0)} to ${idle.rssMb[n].toFixed(0)}`);
   report([
     ...Object.keys(ways).map((name) => ({
       measure: `${name}: median ms alone, and calls a second ${AT_ONCE} at once`,
@@ -63,8 +66,8 @@ await withWorkbench(async (bench) => {
     { measure: 'Forwarded against direct: time of one call', figure: (latency.forwarded / latency.direct).toFixed(2) },
     { measure: '  calls a second', figure: (rate.forwarded / rate.direct).toFixed(2) },
     ...loadRows('Three idle gateways, a second', (name) => bare[name] / bare.seconds, 1),
-    ...loadRows(`${count} idle agents more, a second`, (name) => beyondBare(idle, name) / idle.seconds, 1),
-    { measure: "  each gateway's resident MB more", figure: megabytes.join(', ') },
+    ...loadRows(`The same with ${count} idle agents`, (name) => idle[name] / idle.seconds, 1),
+    { measure: "  each gateway's resident MB", figure: megabytes.join(', ') },
     {
       measure: '  hosts at each',
       figure: (await holder.api('/api/gateways')).gateways.map(({ hosts }) => hosts).join(),
