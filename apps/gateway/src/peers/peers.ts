@@ -70,8 +70,12 @@ export class Peers {
 
   #followMembers(): void {
     const { others } = this.#parts.membership;
-    for (const { gateway, link } of this.#linked.values())
-      if (!others.some(({ id, epoch }) => id === gateway.id && epoch === gateway.epoch)) link.cut('its life is over');
+    for (const { gateway, link } of this.#linked.values()) {
+      const row = others.find(({ id, epoch }) => id === gateway.id && epoch === gateway.epoch);
+      if (!row) link.cut('its life is over');
+      // As it starts, its row still has the address of its last life.
+      else if (row.peer_url !== gateway.peer_url) link.cut('it has another address now');
+    }
     // One that starts for the first time has yet to say where it listens.
     for (const { id, peer_url } of others)
       if (peer_url && !this.#followed.has(id))
