@@ -14,9 +14,9 @@ const person = (token_id) => ({ token_id, name: 'tester' });
 /** On a real database, with a clock that the test moves. */
 async function open(journal = { before: async () => '' }) {
   const { db, clock } = await openParts();
-  const tokens = { holderOf: async (id) => person(id) };
+  const callers = { holderOf: async (id) => person(id) };
   const mirrors = { isShared: false, follow() {}, change: (_topic, write) => write(db) };
-  const sessions = new Sessions({ db, mirrors, tokens, journal, now: () => new Date(clock.ms) });
+  const sessions = new Sessions({ db, mirrors, callers, journal, now: () => new Date(clock.ms) });
   const invite = async (id = 'tok_a') => (await sessions.invite(person(id), HERE)).code;
   const logIn = async (id) => (await sessions.start(await invite(id), HERE)).secret;
   return { db, clock, sessions, invite, logIn };

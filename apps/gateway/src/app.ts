@@ -1,5 +1,5 @@
 import { IncomingMessage } from 'node:http';
-import { TLSSocket } from 'node:tls';
+import { TLSSocket, type TlsOptions } from 'node:tls';
 import swagger from '@fastify/swagger';
 import { LIMITS, messageOf, parseExactJson, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PROTOCOL } from '@myrmex/protocol/node';
@@ -12,7 +12,6 @@ import type { LeaderRelay } from './api/http/leader-relay.ts';
 import { followRequests } from './api/http/open-requests.ts';
 import { enforcePermissions } from './api/http/permission.ts';
 import type { Routes } from './api/http/route-plugin.ts';
-import type { Certificate } from './api/http/tls.ts';
 import { mcpRoutes } from './api/mcp/routes.ts';
 import { agentRoutes, type JoinAddress } from './api/rest/agents.ts';
 import { alertRoutes } from './api/rest/alerts.ts';
@@ -86,9 +85,9 @@ interface App {
   requestsEnded: () => Promise<unknown>;
 }
 
-export async function buildApp(services: AppParts, certificate: Certificate | undefined): Promise<App> {
+export async function buildApp(services: AppParts, tls: TlsOptions | undefined): Promise<App> {
   const app: FastifyInstance = fastify({
-    https: certificate ? { cert: certificate.cert, key: certificate.key, IncomingMessage: IncomingRequest } : null,
+    https: tls ? { ...tls, IncomingMessage: IncomingRequest } : null,
     ...{ http: { IncomingMessage: IncomingRequest } },
     bodyLimit: LIMITS.body_bytes,
     requestTimeout: 60_000,

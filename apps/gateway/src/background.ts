@@ -94,7 +94,7 @@ export interface Scheduling {
 }
 
 export function openScheduling(services: Services): Scheduling {
-  const { db, keyLines, journal, agents, blobs, runStore, tokens, fleet, gate, planGrants } = services;
+  const { db, keyLines, journal, agents, blobs, runStore, callers, fleet, gate, planGrants } = services;
   const { faultTurns, runs, alerts, asks, baselines, benchmarks, bundles, campaigns, trialWatch } = services;
   const { campaignStore, hunts, huntStore, huntQueue, membership, policy, logger, now } = services;
   const scheduleStore = new ScheduleStore(db);
@@ -112,7 +112,7 @@ export function openScheduling(services: Services): Scheduling {
     membership,
     monotonicMs,
   };
-  const worker = new TaskWorker({ ...forTasks, ...running, tokens, trialWatch });
+  const worker = new TaskWorker({ ...forTasks, ...running, callers, trialWatch });
   const forTaskList = { scheduleStore, alerts, journal, policy, now, monotonicMs };
   const scheduler = new Scheduler({ ...forTaskList, baselines, agents, worker, membership, logger });
   const warn = (error: unknown): void => {

@@ -12,6 +12,7 @@ import {
   ToolName,
 } from '@myrmex/protocol';
 import * as z from 'zod';
+import { OutsideKeys, type OutsideSettings, outsideSettingsOf } from './access/outside/settings.ts';
 import type { Address, Setup, StaticToken } from './base/settings.ts';
 import { AlertKeys, type AlertSettings, alertSettingsOf } from './features/alerts/settings.ts';
 import { ExploreKeys, type ExplorePolicy, exploreSettingsOf } from './features/explore/settings.ts';
@@ -41,6 +42,7 @@ const SetupKeys = z.strictObject({
   tls: z.boolean().optional(),
   tls_cert_path: Path.optional(),
   tls_key_path: Path.optional(),
+  client_ca_cert_path: Path.optional(),
   host_key_path: Path.default('host_key'),
   token_key_path: Path.default('token_key'),
   database_path: Path.default('gateway.db'),
@@ -67,6 +69,8 @@ export const PolicyKeys = z.strictObject({
   scoped_tokens: z
     .array(z.strictObject({ token: z.string(), name: TokenName.optional(), role: Role, ...Scope.shape }))
     .default([]),
+  same_person: z.array(z.array(z.string().min(1)).min(2)).default([]),
+  ...OutsideKeys.shape,
   agent_tags: z.record(AgentId, z.array(Tag)).default({}),
   risk_tiers: z.partialRecord(ToolName, Tier).default({}),
   require_approval_tiers: z.array(Tier).default([]),
@@ -98,7 +102,7 @@ const UNSUPPORTED = {
 
 export interface GatewayConfig {
   setup: Setup;
-  policy: ExplorePolicy & { alerts: AlertSettings; schedules: ScheduleSettings };
+  policy: ExplorePolicy & { outside: OutsideSettings; alerts: AlertSettings; schedules: ScheduleSettings };
   warnings: string[];
   /** What it was read from. `files` has the text of each scenario, by its path as written. */
   source: { file: File; asWritten(): object; files: Record<string, string>; env: NodeJS.ProcessEnv };
@@ -113,6 +117,14 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv, overrides: Part
     return files[given];
   };
   const policy = policyOf({ ...file, readText }, env, warnings, overrides);
+  const { mtls_role, mtls_cn_roles, client_ca_cert_path } = file.value;
+  if ((mtls_role ?? mtls_cn_roles) && !client_ca_cert_path)
+    warnings.push(
+      file.describe(
+        [mtls_role ? 'mtls_role' : 'mtls_cn_roles'],
+        'without client_ca_cert_path, this gateway asks for no certificate',
+      ),
+    );
   const asWritten = (): object => Object(parseJsonText(text, path));
   return { setup: setupOf(file), policy, warnings, source: { file, asWritten, files, env } };
 }
@@ -126,6 +138,8 @@ export function policyOf(
   const { value } = file;
   return {
     staticTokens: staticTokens(file, warnings),
+    samePeople: value.same_person.map((names) => names.map((name) => name.toLowerCase())),
+    outside: outsideSettingsOf(file),
     agentTags: new Map(Object.entries(value.agent_tags)),
     riskTiers: value.risk_tiers,
     approvalTiers: value.require_approval_tiers,
@@ -181,6 +195,7 @@ function setupOf(file: File): Setup {
     address,
     publicUrl: value.public_url?.replace(/\/+$/, ''),
     tls: tlsOf(file, address),
+    clientCaPath: value.client_ca_cert_path && file.resolvePath(value.client_ca_cert_path),
     hostKeyPath: file.resolvePath(value.host_key_path),
     tokenKeyPath: file.resolvePath(value.token_key_path),
     databasePath: file.resolvePath(value.database_path),
@@ -200,12 +215,14 @@ function tlsOf(file: File, { host }: Address): Setup['tls'] {
     const path = [cert ? 'tls_cert_path' : 'tls_key_path'];
     throw file.error([{ path, message: 'set both tls_cert_path and tls_key_path, or neither' }]);
   }
-  if (tls === false && (cert || !isLoopback(host))) {
-    const message = 'plain HTTP is served only on loopback, and without tls_cert_path; remove this key';
+  const needsTls = Boolean(cert || file.value.client_ca_cert_path) || !isLoopback(host);
+  if (tls === false && needsTls) {
+    const message =
+      'plain HTTP is served only on loopback, and without tls_cert_path or client_ca_cert_path; remove this key';
     throw file.error([{ path: ['tls'], message }]);
   }
   if (cert && key) return { certPath: file.resolvePath(cert), keyPath: file.resolvePath(key) };
-  return tls || !isLoopback(host) ? 'self-made' : 'off';
+  return tls || needsTls ? 'self-made' : 'off';
 }
 
 function joinSecretOf(file: PolicyFile): string | undefined {

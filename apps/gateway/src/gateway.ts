@@ -8,8 +8,9 @@ import { canonicalJson, messageOf, shorten, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PATH } from '@myrmex/protocol/node';
 import type { Logger } from 'pino';
 import { Channels } from './api/http/channels.ts';
+import { followAuthorities, loadAuthorities } from './api/http/client-authorities.ts';
 import { LeaderRelay } from './api/http/leader-relay.ts';
-import { loadCertificate } from './api/http/tls.ts';
+import { loadCertificate, tlsOptionsOf } from './api/http/tls.ts';
 import type { JoinAddress } from './api/rest/agents.ts';
 import { buildApp } from './app.ts';
 import { watchStorage } from './background.ts';
@@ -53,6 +54,7 @@ export async function startGateway(
   const { setup } = config;
   for (const warning of config.warnings) logger.warn(warning);
   let certificate = await loadCertificate(setup);
+  const authorities = loadAuthorities(setup);
   const policy = (): GatewayConfig['policy'] => sharedPolicy?.policy ?? config.policy;
   let sharedPolicy: SharedPolicy | undefined;
   const services = await openServices({ setup, policy, logger, now: () => new Date(), spareDb });
@@ -82,7 +84,11 @@ export async function startGateway(
   let hasStarted = false;
   const whyUnready = (): string | undefined => (hasStarted ? undefined : 'the gateway is starting');
   const forRoutes = { joinAddress, schedules: work.schedules, dashboardFolder, relay, whyUnready };
-  const { app, requestsEnded } = await buildApp({ ...services, ...forRoutes }, certificate);
+  const { app, requestsEnded } = await buildApp(
+    { ...services, ...forRoutes },
+    certificate && tlsOptionsOf(certificate, authorities),
+  );
+  const trustOnly = authorities && app.server instanceof TlsServer && followAuthorities(app.server, authorities);
   const tunnels = openTunnels(services);
   const drain = new Drain(services, { work, tunnels, requestsEnded });
   const channels = new Channels(app.server, services);
@@ -140,7 +146,10 @@ export async function startGateway(
     try {
       const next = load();
       certificate = await loadCertificate(setup);
-      if (certificate && app.server instanceof TlsServer) app.server.setSecureContext(certificate);
+      const trusted = loadAuthorities(setup);
+      if (certificate && app.server instanceof TlsServer)
+        app.server.setSecureContext(tlsOptionsOf(certificate, trusted));
+      if (trustOnly && trusted) trustOnly(trusted);
       isLogged = await sharedPolicy?.publish(next);
       config = next;
     } catch (error) {

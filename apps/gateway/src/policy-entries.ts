@@ -9,6 +9,7 @@ const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
 /** Where a config holds a secret, or a reference to one. "*" is any member. */
 const SECRETS = [
   ...['gateway_join_secret', 'llm_api_key', 'hf_token', 'alert_webhook_url', 'alertmanager_url'].map((key) => [key]),
+  ['trusted_proxy_secret'],
   ['alert_webhook_headers', '*'],
   ['alertmanager_headers', '*'],
   ['review_models', '*', 'api_key'],

@@ -1,6 +1,11 @@
 import { AuditLog } from '@myrmex/audit/node';
 import { type Principal, TokenRequest } from '@myrmex/protocol';
 import { type Logger, pino } from 'pino';
+import { Callers } from './access/callers.ts';
+import { Identities } from './access/outside/identities.ts';
+import { OidcTokens } from './access/outside/oidc-tokens.ts';
+import { Providers } from './access/outside/providers.ts';
+import { Blocks } from './access/people/blocks.ts';
 import { SessionCookie } from './access/session-cookie.ts';
 import { Sessions } from './access/sessions.ts';
 import { Strangers, strangerLimits } from './access/strangers.ts';
@@ -147,7 +152,12 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     return task && principalOf({ baselines, agents }, task);
   }
   const tokens = new Tokens({ db, mirrors, tokenKey, journal, taskRights, policy, now });
-  const sessions = new Sessions({ db, mirrors, tokens, journal, now });
+  const identities = new Identities({ db, mirrors, journal, policy, now });
+  const providers = new Providers();
+  const oidcTokens = new OidcTokens({ providers, policy, now });
+  const blocks = new Blocks({ db, mirrors, journal, policy, now });
+  const callers = new Callers({ tokens, identities, oidcTokens, blocks, policy });
+  const sessions = new Sessions({ db, mirrors, callers, journal, now });
   const sessionCookie = new SessionCookie(setup, tokenKey);
   const strangers = new Strangers(strangerLimits());
 
@@ -167,7 +177,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const sharedRates = postgres && new SharedRates(db);
   const rates = sharedRates ?? new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
-  const grants = new Grants({ db, membership, grantStore, faultTurns, tokens, journal, policy, now });
+  const grants = new Grants({ db, membership, grantStore, faultTurns, callers, journal, policy, now });
   const planGrants = new PlanGrants({ grantStore, grants, journal, policy, now });
   const results = new Results({ calls, journal, alarms, counters, membership, logger });
   const settler = new Settler({ log, calls, results, fleet, membership, logger });
@@ -175,14 +185,14 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const forPeers = { changes, membership, peers, peerServer };
   const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, counters, now });
   const callLookup = new CallLookup({ calls, grantStore, results, agents, membership });
-  const checks = { tokens, agents, fleet, policies, halts, rates, grants, policy };
+  const checks = { callers, agents, fleet, policies, halts, rates, grants, policy };
   const gate = new Gate({ ...checks, callLookup, forwarder, changes, peers, journal, counters, logger });
   const forForesight = { gate, leaseBook, storage };
   const heldCalls = new HeldCalls({
     ...forForesight,
     ...forPeers,
     callLookup,
-    tokens,
+    callers,
     grantStore,
     faultTurns,
     fleet,
@@ -200,7 +210,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     ...forTrials,
     membership,
     fleet,
-    tokens,
+    callers,
     grants,
     grantStore,
     faultTurns,
@@ -230,8 +240,8 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const stores = { agents, campaignStore, runStore, explorationStore, huntStore };
   const exploring = { ...planning, ...launching, ...stores, jobs };
   const explorations = new Explorations({ ...exploring, sources });
-  const exploreQueue = new ExploreQueue({ ...exploring, grantStore, grants, tokens, halts, logger });
-  const huntQueue = new HuntQueue({ ...exploring, grantStore, grants, tokens, halts, leaseBook, logger });
+  const exploreQueue = new ExploreQueue({ ...exploring, grantStore, grants, callers, halts, logger });
+  const huntQueue = new HuntQueue({ ...exploring, grantStore, grants, callers, halts, leaseBook, logger });
   const hunts = new Hunts({ ...exploring, huntQueue, grants });
   const benchmarks = new Benchmarks({ ...stores, baselines, db, keyLines, journal, now });
   const parents = { explorations, exploreQueue, hunts, huntQueue };
@@ -269,7 +279,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     if (!lasting) await spareDb.destroy();
     await membership.leave();
   }
-  await Promise.all([leaseBook.load(), halts.load()]).catch(async (error) => {
+  await Promise.all([leaseBook.load(), halts.load(), blocks.load()]).catch(async (error) => {
     await close();
     throw error;
   });
@@ -278,6 +288,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
     ...{ ...forPeers, postgres, peerChannels, ownership },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
+    ...{ callers, identities, providers, blocks },
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ expulsions, roster, invitations, removals },
@@ -300,5 +311,5 @@ export async function whileStopped<T>(
 
 export async function issueAdminToken({ tokens }: Services): Promise<string> {
   const request = TokenRequest.parse({ name: 'admin', role: 'admin', ttl_seconds: ADMIN_TOKEN_SECONDS });
-  return (await tokens.issue(request, 'myrmex-gateway')).token;
+  return (await tokens.issue(request)).token;
 }

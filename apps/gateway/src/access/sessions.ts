@@ -6,15 +6,17 @@ import type { Mirrors } from '../peers/mirrors.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Schema } from '../store/schema.ts';
+import type { Callers } from './callers.ts';
 import { type LoginCodes, MemoryCodes, newSecret, SharedCodes } from './login-codes.ts';
-import type { Source, Tokens } from './tokens.ts';
+import { wayOf } from './outside/identity.ts';
+import type { Source } from './people/holder.ts';
 
 const ADVICE = 'run "myrmex dashboard" for a login link';
 
 interface Parts {
   db: Database;
   mirrors: Pick<Mirrors, 'isShared' | 'follow' | 'change'>;
-  tokens: Pick<Tokens, 'holderOf'>;
+  callers: Pick<Callers, 'holderOf'>;
   journal: Journal;
   now: () => Date;
 }
@@ -37,6 +39,8 @@ export class Sessions {
   }
 
   async invite({ name, token_id }: Principal, address: string): Promise<LoginCode> {
+    if (wayOf(token_id) === 'job')
+      throw new GatewayError('ROLE_FORBIDS', "a job's identity logs no browser in, since that would outlast the job");
     await this.#parts.journal.before('login_code.created', { caller: name, token_id, address });
     const [code, now] = [newSecret(), this.#parts.now()];
     const expires_at = new Date(now.getTime() + LIMITS.login_code_seconds * 1000).toISOString();
@@ -45,7 +49,7 @@ export class Sessions {
   }
 
   async start(code: string, address: string): Promise<{ secret: string; caller: Principal }> {
-    const { mirrors, tokens, journal, now } = this.#parts;
+    const { mirrors, callers, journal, now } = this.#parts;
     // Wrong codes are not counted: 256 bits cannot be guessed, and a count would let a stranger lock the right code out.
     const open = await this.#codes.take(sha256(code));
     if (!open || open.expires_at <= now().toISOString()) {
@@ -55,7 +59,7 @@ export class Sessions {
         `this login link was used already, has expired or is mistyped; ${advice}`,
       );
     }
-    const caller = await tokens.holderOf(open.token_id);
+    const caller = await callers.holderOf(open.token_id);
     const { name, token_id } = caller;
     const [id, secret] = [newId('ses'), newSecret()];
     const expires_at = new Date(now().getTime() + LIMITS.session_seconds * 1000).toISOString();
@@ -69,7 +73,7 @@ export class Sessions {
   }
 
   async authenticate(secret: string, source?: Source): Promise<Principal> {
-    const { db, tokens, now } = this.#parts;
+    const { db, callers, now } = this.#parts;
     const query = db.selectFrom('sessions').selectAll().where('secret_sha256', '=', sha256(secret));
     const session = source === 'mirror' ? this.#mirror.get(sha256(secret)) : await query.executeTakeFirst();
     if (!session) throw new GatewayError('TOKEN_INVALID', `this browser is no longer logged in; ${ADVICE}`);
@@ -78,7 +82,7 @@ export class Sessions {
         holder: session,
       });
     }
-    return tokens.holderOf(session.token_id, source);
+    return callers.holderOf(session.token_id, source);
   }
 
   /** Says whether there was such a session. */

@@ -9,6 +9,8 @@ import type { Mirrors } from '../peers/mirrors.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Schema } from '../store/schema.ts';
+import type { Holder, Source } from './people/holder.ts';
+import { isSameName, Person, personMadeBy, personNamed } from './people/person.ts';
 import type { TokenKey } from './token-key.ts';
 
 export const OWN_ORCHESTRATOR = Principal.parse({
@@ -18,8 +20,8 @@ export const OWN_ORCHESTRATOR = Principal.parse({
   tools: [],
 });
 
-/** Where rights are looked up. The mirror is as of the last contact with the database, and only for ending faults. */
-export type Source = 'database' | 'mirror';
+/** Stands as the maker of the admin token that is issued on the gateway's own machine. */
+export const GATEWAY_ITSELF = 'myrmex-gateway';
 
 interface Parts {
   db: Database;
@@ -50,15 +52,12 @@ export class Tokens {
     });
   }
 
-  async authenticate(bearer: string | undefined, source?: Source): Promise<Principal> {
+  /** Undefined if this is no token of the gateway's own. */
+  async idOf(bearer: string): Promise<string | undefined> {
     const { tokenKey } = this.#parts;
-    if (bearer && tokenKey.digest(bearer) === tokenKey.digest(this.orchestratorSecret)) return OWN_ORCHESTRATOR;
-    if (!bearer) {
-      throw new GatewayError('TOKEN_INVALID', 'no token was sent; set MYRMEX_TOKEN, or send "Authorization: Bearer …"');
-    }
-    const id = this.#configTokens().get(tokenKey.digest(bearer))?.token_id ?? (await tokenKey.verify(bearer));
-    if (!id) throw unknownToken();
-    return this.holderOf(id, source);
+    const digest = tokenKey.digest(bearer);
+    if (digest === tokenKey.digest(this.orchestratorSecret)) return OWN_ORCHESTRATOR.token_id;
+    return this.#configTokens().get(digest)?.token_id ?? tokenKey.verify(bearer);
   }
 
   /** The key of a channel with the holder of a token, whether or not that token still has rights. */
@@ -74,28 +73,26 @@ export class Tokens {
     return found.key;
   }
 
-  /** The rights that a token has at this moment. */
-  async holderOf(id: string, source?: Source): Promise<Principal> {
-    const { db, taskRights, now } = this.#parts;
-    const task = taskRights(id);
-    if (task) return task;
+  async find(id: string, source?: Source): Promise<Holder | undefined> {
+    const task = await this.#parts.taskRights(id);
+    if (task) return { token_id: id, name: task.name, person: personNamed(task.name), rights: () => task };
     const row =
       source === 'mirror'
         ? this.#mirror.get(id)
-        : await db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
+        : await this.#parts.db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
     const token = row ? this.#summarise(row) : [...this.#configTokens().values()].find((each) => each.token_id === id);
-    if (!token) throw new GatewayError('TOKEN_INVALID', 'this gateway no longer knows the token; ask an admin for one');
-    const holder = Principal.parse(token);
-    if (token.state === 'active') return holder;
-    if (token.state === 'revoked') {
-      throw new GatewayError('TOKEN_REVOKED', 'the token was revoked; ask an admin for a new one', { holder });
-    }
-    const when = `at ${token.expires_at}, and the gateway's clock reads ${now().toISOString()}`;
-    throw new GatewayError('TOKEN_EXPIRED', `the token expired ${when}; ask an admin for a new one`, { holder });
+    if (!token) return undefined;
+    return { token_id: id, name: token.name, person: personOf(token, row), rights: () => this.#rightsOf(token) };
   }
 
-  async issue({ ttl_seconds, ...rights }: z.output<typeof TokenRequest>, by: string): Promise<IssuedToken> {
+  /** With no maker, it is the gateway's own admin token. */
+  async issue(
+    { ttl_seconds, ...rights }: z.output<typeof TokenRequest>,
+    maker?: { name: string; person: Person },
+  ): Promise<IssuedToken> {
     const { mirrors, tokenKey, journal, now } = this.#parts;
+    const by = maker?.name ?? GATEWAY_ITSELF;
+    const person = maker ? personMadeBy(maker.person, rights.name) : { ...personNamed(rights.name), is_issuer: true };
     const principal: Principal = { token_id: newId('tok'), ...rights };
     const createdAt = now();
     const expiresAt = new Date(createdAt.getTime() + ttl_seconds * 1000);
@@ -107,6 +104,7 @@ export class Tokens {
       created_by: by,
       expires_at: expiresAt.toISOString(),
       revoked_at: null,
+      person_json: JSON.stringify(person),
     };
     await journal.before('token.created', { caller: by, token: principal, expires_at: row.expires_at });
     await mirrors.change('tokens', (db) => db.insertInto('tokens').values(row).execute());
@@ -122,7 +120,7 @@ export class Tokens {
   async revoke(idOrName: string, by: string): Promise<TokenSummary[]> {
     const { mirrors, journal, now } = this.#parts;
     const matches = (await this.list()).filter(
-      ({ token_id, name }) => token_id === idOrName || isSamePerson(name, idOrName),
+      ({ token_id, name }) => token_id === idOrName || isSameName(name, idOrName),
     );
     if (matches.length === 0) {
       throw new GatewayError('NOT_FOUND', `no token has the id or name "${idOrName}"; see "myrmex token list"`);
@@ -144,6 +142,16 @@ export class Tokens {
       );
     }
     return matches.map((token) => ({ ...token, state: 'revoked' }));
+  }
+
+  #rightsOf(token: TokenSummary): Principal {
+    const holder = Principal.parse(token);
+    if (token.state === 'active') return holder;
+    if (token.state === 'revoked') {
+      throw new GatewayError('TOKEN_REVOKED', 'the token was revoked; ask an admin for a new one', { holder });
+    }
+    const when = `at ${token.expires_at}, and the gateway's clock reads ${this.#parts.now().toISOString()}`;
+    throw new GatewayError('TOKEN_EXPIRED', `the token expired ${when}; ask an admin for a new one`, { holder });
   }
 
   #summarise({ principal_json, created_at, created_by, expires_at, revoked_at }: Schema['tokens']): TokenSummary {
@@ -179,10 +187,13 @@ export function configTokenId(tokenKey: TokenKey, secret: string): string {
   return `cfg_${tokenKey.digest(secret).slice(0, 20)}`;
 }
 
-function unknownToken(): GatewayError {
+export function unknownToken(): GatewayError {
   return new GatewayError('TOKEN_INVALID', 'this gateway does not know the token; ask an admin for one');
 }
 
-export function isSamePerson(name: string, other: string): boolean {
-  return name.toLowerCase() === other.toLowerCase();
+/** Of a token in the config, or one that an earlier release issued, only the name is known. */
+function personOf({ token_id, name, source, created_by }: TokenSummary, row: Schema['tokens'] | undefined): Person {
+  if (row?.person_json) return Person.parse(JSON.parse(row.person_json));
+  const is_issuer = source === 'config' ? name === 'admin' || name === token_id : created_by === GATEWAY_ITSELF;
+  return { ...personNamed(name), is_issuer };
 }

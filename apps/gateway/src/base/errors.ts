@@ -23,6 +23,7 @@ const HTTP_STATUS: Partial<Record<ErrorCode, number>> = {
   STORE_UNWRITABLE: 503,
   NO_LEADER: 503,
   NOT_READY: 503,
+  PROVIDER_UNREACHABLE: 503,
 };
 
 export function httpStatusOf(code: string): number {

@@ -12,6 +12,8 @@ export interface Setup {
   address: Address;
   publicUrl: string | undefined;
   tls: 'off' | 'self-made' | { certPath: string; keyPath: string };
+  /** The authorities whose client certificates count. */
+  clientCaPath: string | undefined;
   hostKeyPath: string;
   tokenKeyPath: string;
   databasePath: string;
@@ -37,6 +39,8 @@ export interface StaticToken extends Scope {
 /** The settings that SIGHUP reloads. Each feature adds a section of its own. */
 export interface GatewayPolicy {
   staticTokens: StaticToken[];
+  /** Each is the names of one person, in lower case. */
+  samePeople: readonly (readonly string[])[];
   agentTags: ReadonlyMap<string, readonly string[]>;
   riskTiers: Partial<Record<ToolName, Tier>>;
   approvalTiers: readonly Tier[];

@@ -9,6 +9,7 @@ import type {
   Principal,
   ReleaseRequest,
 } from '@myrmex/protocol';
+import { isSameName } from '../access/people/person.ts';
 import {
   coversFleet,
   coversHost,
@@ -18,7 +19,6 @@ import {
   hasRole,
   mayUseTool,
 } from '../access/rights.ts';
-import { isSamePerson } from '../access/tokens.ts';
 import { GatewayError } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import type { GatewayPolicy } from '../base/settings.ts';
@@ -214,7 +214,7 @@ function kindFor(caller: Principal, asked: HaltKind | undefined): HaltKind {
 
 /** The halt must be in the caller's view. */
 export function mayClear(caller: Principal, { agent_id, by }: HeldHalt): boolean {
-  const needed = isSamePerson(by, caller.name) ? 'operator' : 'approver';
+  const needed = isSameName(by, caller.name) ? 'operator' : 'approver';
   return hasRole(caller, needed) && (agent_id !== null || coversFleet(caller));
 }
 
@@ -224,10 +224,10 @@ export function mayClear(caller: Principal, { agent_id, by }: HeldHalt): boolean
  */
 function haltToClear(visible: readonly HeldHalt[], caller: Principal, request: ClearHaltRequest): HeldHalt[] {
   const { agent, by, kind } = request;
-  const isOwn = (halt: HeldHalt): boolean => isSamePerson(halt.by, caller.name);
+  const isOwn = (halt: HeldHalt): boolean => isSameName(halt.by, caller.name);
   const candidates = visible
     .filter((halt) => mayClear(caller, halt))
-    .filter((halt) => (by === undefined || isSamePerson(halt.by, by)) && (kind === undefined || halt.kind === kind));
+    .filter((halt) => (by === undefined || isSameName(halt.by, by)) && (kind === undefined || halt.kind === kind));
   const placed =
     agent === undefined ? widest(candidates, caller, by) : candidates.filter((halt) => halt.agent_id === agent);
   const own = (placed.length > 0 ? placed : candidates).filter(isOwn);

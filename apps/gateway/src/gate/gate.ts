@@ -7,8 +7,8 @@ import {
   type ToolName,
 } from '@myrmex/protocol';
 import type { Logger } from 'pino';
+import type { Callers } from '../access/callers.ts';
 import { findInScope, requireRole, requireTier, requireTool } from '../access/rights.ts';
-import type { Tokens } from '../access/tokens.ts';
 import type { Counters } from '../base/counters.ts';
 import { GatewayError, refusalOf } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
@@ -31,7 +31,7 @@ import type { Forwarder } from './dispatch/forwarder.ts';
 import type { Grants } from './grants/grants.ts';
 
 interface Parts {
-  tokens: Tokens;
+  callers: Callers;
   agents: AgentStore;
   fleet: Fleet;
   policies: Policies;
@@ -127,7 +127,7 @@ export class Gate {
     const { agent_id, tool } = step;
     const [callId, body] = [newId('call'), { name: `${agent_id}__${tool}`, arguments: step.arguments }];
     try {
-      return await this.call(() => this.#parts.tokens.holderOf(tokenId), { ...arrival, callId, body });
+      return await this.call(() => this.#parts.callers.holderOf(tokenId), { ...arrival, callId, body });
     } catch (error) {
       // A captured value or a model can make a call malformed.
       if (!(error instanceof GatewayError)) throw error;

@@ -12,7 +12,7 @@ import {
 } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import type { Tokens } from '../access/tokens.ts';
+import type { Callers } from '../access/callers.ts';
 import { DatabaseUnreachable, GatewayError } from '../base/errors.ts';
 import type { Fleet } from '../hosts/fleet.ts';
 import type { Topic } from '../peers/frames.ts';
@@ -37,7 +37,7 @@ interface Parts extends ForesightParts {
   membership: Membership;
   peers: Peers;
   peerServer: PeerServer;
-  tokens: Tokens;
+  callers: Callers;
   grantStore: GrantStore;
   faultTurns: FaultTurns;
   fleet: Fleet;
@@ -115,7 +115,7 @@ export class HeldCalls {
   /** Why the call would be refused if it were approved and sent now. */
   async obstacleOf(grant: GrantRow): Promise<ErrorInfo | undefined> {
     try {
-      const requester = await this.#parts.tokens.holderOf(grant.token_id ?? '');
+      const requester = await this.#parts.callers.holderOf(grant.token_id ?? '');
       const foresight = await foresightOf(this.#parts, requester, requestOf(grant), { isApproved: true });
       return foresight.verdict === 'refused' ? foresight.error : undefined;
     } catch (error) {
@@ -160,10 +160,10 @@ export class HeldCalls {
 
   /** The call is judged afresh, with the rights that its requester has now. */
   #call(grant: GrantRow): Promise<CallResult> {
-    const { gate, tokens } = this.#parts;
+    const { gate, callers } = this.#parts;
     const body = requestOf(grant);
     const arrival = { callId: grant.call_id ?? '', origin: { via: 'approval', address: undefined }, body, grant };
-    return gate.call(() => tokens.holderOf(grant.token_id ?? ''), arrival);
+    return gate.call(() => callers.holderOf(grant.token_id ?? ''), arrival);
   }
 
   /** The wait also ends when the grant does, and the gate then refuses the call. */

@@ -1,5 +1,5 @@
 import { type ErrorInfo, errorInfo, OPEN_CAMPAIGN_STATES } from '@myrmex/protocol';
-import type { Tokens } from '../access/tokens.ts';
+import type { Callers } from '../access/callers.ts';
 import { GatewayError, isOutage } from '../base/errors.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
 import type { Grants } from '../gate/grants/grants.ts';
@@ -14,7 +14,7 @@ export interface ParentQueueParts extends QueueParts {
   runs: Runs;
   grantStore: GrantStore;
   grants: Grants;
-  tokens: Tokens;
+  callers: Callers;
 }
 
 export function campaignInterruption(why: string): ErrorInfo {
@@ -100,7 +100,7 @@ export abstract class ParentQueue<
 
   /** Call it in its turn. Gives the campaign unless it has ended or is about to, and throws what the gate has against it. */
   protected async follow(id: string, whyLost: string): Promise<Row | undefined> {
-    const { grantStore, grants, tokens } = this.#parts;
+    const { grantStore, grants, callers } = this.#parts;
     const campaign = await this.#store.find(id);
     if (!campaign || campaign.ended_at !== null || this.isEnding(id)) return undefined;
     const { state, attempt, grant_id } = campaign;
@@ -108,7 +108,7 @@ export abstract class ParentQueue<
     const lostTooOften = isLost && attempt >= MAX_ATTEMPTS ? campaignInterruption(whyLost) : null;
     const error = (await this.failedRunOf(id)) ?? lostTooOften;
     if (error) return void this.tryToEnd(id, error);
-    await tokens.holderOf(campaign.token_id);
+    await callers.holderOf(campaign.token_id);
     if (grant_id && (await grantStore.find('id', grant_id))?.state === 'pending') return campaign;
     if (grant_id) await grants.requireOpen(grant_id);
     if (!isLost && state !== 'pending_approval') return campaign;

@@ -12,7 +12,7 @@ import {
 } from '@myrmex/protocol';
 import { agentsOf } from '@myrmex/scenario';
 import pLimit from 'p-limit';
-import type { Tokens } from '../access/tokens.ts';
+import type { Callers } from '../access/callers.ts';
 import type { Counters } from '../base/counters.ts';
 import { GatewayError } from '../base/errors.ts';
 import { ANOTHER_FAULT, type FaultTurns } from '../gate/grants/fault-turns.ts';
@@ -31,7 +31,7 @@ import { drainInTheWay, type HoldParts } from './trial-hold.ts';
 const HOST_WAIT_MS = 30_000;
 
 export interface RunParts extends TrialParts, HoldParts {
-  tokens: Tokens;
+  callers: Callers;
   grants: Grants;
   grantStore: GrantStore;
   faultTurns: FaultTurns;
@@ -206,11 +206,11 @@ export class Run {
   }
 
   async #begin(planned: PlannedTrial): Promise<TrialStart> {
-    const { runStore, tokens, grants, journal, now } = this.#parts;
+    const { runStore, callers, grants, journal, now } = this.#parts;
     const { id, run_id, grant_id, token_id, mode } = this.campaign;
     const { id: trial_id, scenario, condition } = planned;
     this.hasBegun = true;
-    await tokens.holderOf(token_id);
+    await callers.holderOf(token_id);
     const { trialArgvs, ...onHosts } = checkHosts(planned, this.#parts, this.#onlyLooks);
     const obstacles = [...this.#remaining.obstaclesTo(planned), ...onHosts.obstacles];
     const use = (grantId: string): Promise<GrantRow> =>

@@ -1,6 +1,6 @@
 import type { Principal } from '@myrmex/protocol';
+import { isSameName } from '../access/people/person.ts';
 import { coversFleet, coversHosts, mayUseTool } from '../access/rights.ts';
-import { isSamePerson } from '../access/tokens.ts';
 import { GatewayError } from '../base/errors.ts';
 import type { AgentStore } from '../store/agents.ts';
 import {
@@ -26,7 +26,7 @@ export async function maySeeRunsOn(agents: AgentStore, caller: Principal, hosts:
 /** One with no host is its requester's, and is seen by others only with a token for the whole fleet. */
 export async function maySee(agents: AgentStore, caller: Principal, campaign: CampaignRow): Promise<boolean> {
   const hosts = agentsOfCampaign(campaign);
-  if (hosts.length === 0 && !coversFleet(caller) && !isSamePerson(caller.name, campaign.requester)) return false;
+  if (hosts.length === 0 && !coversFleet(caller) && !isSameName(caller.name, campaign.requester)) return false;
   return maySeeRunsOn(agents, caller, hosts);
 }
 

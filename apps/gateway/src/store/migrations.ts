@@ -222,4 +222,12 @@ export const MIGRATIONS: Record<string, Migration> = {
   ),
   '0021-orders-of-owed-halts': newColumns('owed_halts', { order_id: "text not null default ''" }),
   '0022-raisers-of-alerts': newColumns('alerts', { gateway_id: 'text' }),
+  '0023-outside-callers': statements(
+    `create table if not exists identities (
+      id text primary key, way text not null, identity_json text not null, logged_json text not null,
+      first_seen_at text not null, expires_at text not null)`,
+    `create table if not exists blocks (
+      name text primary key, names_json text not null, blocked_by text not null, time text not null, reason text)`,
+  ),
+  '0024-people-of-tokens': newColumns('tokens', { person_json: 'text' }),
 };

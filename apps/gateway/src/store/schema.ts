@@ -45,7 +45,18 @@ export interface Schema extends AlertTables, ScheduleTables {
     created_by: string;
     expires_at: string;
     revoked_at: string | null;
+    person_json: string | null;
   };
+  /** `logged_json` is the caller as the log last gave it. It is never read as rights. */
+  identities: {
+    id: string;
+    way: string;
+    identity_json: string;
+    logged_json: string;
+    first_seen_at: string;
+    expires_at: string;
+  };
+  blocks: { name: string; names_json: string; blocked_by: string; time: string; reason: string | null };
   /** `name` is the token's, for the log: the token may be gone by the time the session ends. */
   sessions: { id: string; secret_sha256: string; token_id: string; name: string; expires_at: string };
   calls: {

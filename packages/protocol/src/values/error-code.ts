@@ -32,6 +32,7 @@ export const ERROR_CODES = [
   'STORE_UNWRITABLE',
   'NO_LEADER',
   'NOT_READY',
+  'PROVIDER_UNREACHABLE',
   // The host refuses.
   'COMMAND_NOT_ALLOWED',
   'ARGS_NOT_ALLOWED',

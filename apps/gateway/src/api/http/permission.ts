@@ -1,28 +1,19 @@
 import type { Principal } from '@myrmex/protocol';
 import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { Source } from '../../access/people/holder.ts';
 import { type NeededRole, requireRole, requireUnscoped } from '../../access/rights.ts';
-import type { SessionCookie } from '../../access/session-cookie.ts';
-import type { Sessions } from '../../access/sessions.ts';
 import type { Strangers } from '../../access/strangers.ts';
-import type { Source, Tokens } from '../../access/tokens.ts';
-import { GatewayError } from '../../base/errors.ts';
 import type { Mirrors } from '../../peers/mirrors.ts';
 import type { Ownership } from '../../peers/ownership.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import type { Changes } from '../../store/changes.ts';
-import { type OwnPageParts, requireOwnPage } from './provenance.ts';
+import { bearerOf, type Credential, type CredentialParts, credentialOf } from './credentials.ts';
 
 /**
  * Who may use a route. With `gate`, the handler hands the token to the gate, which checks and records.
  * With `job`, the token is the one that an orchestrator got with its job.
  */
 export type Permission = 'public' | 'gate' | 'job' | (NeededRole & { unscoped?: true });
-
-export interface CredentialParts extends OwnPageParts {
-  tokens: Tokens;
-  sessions: Sessions;
-  sessionCookie: SessionCookie;
-}
 
 declare module 'fastify' {
   interface FastifyContextConfig {
@@ -94,45 +85,6 @@ async function hasCredential(request: FastifyRequest, parts: CredentialParts): P
     // The handler meets the same refusal, and records it.
     return false;
   }
-}
-
-export interface Credential {
-  via: 'rest' | 'dashboard';
-  /** Gives the rights at that moment. */
-  authenticate(source?: Source): Promise<Principal>;
-}
-
-/** A token outranks the cookie. Throws if the cookie came with a request that another page may have made. */
-export function credentialOf(request: FastifyRequest, parts: CredentialParts): Credential {
-  const { tokens, sessions, sessionCookie } = parts;
-  const { passed } = request;
-  if (passed) return { via: passed.via, authenticate: () => tokens.holderOf(passed.token_id ?? '') };
-  const bearer = bearerOf(request);
-  const secret = !bearer && takesCookie(request) && sessionCookie.secretIn(request.headers.cookie);
-  if (!secret) return { via: 'rest', authenticate: (source) => tokens.authenticate(bearer, source) };
-  requireOwnPage(request.headers, parts);
-  const isWhole = sessionCookie.hasPageKey(secret, request.headers);
-  return {
-    via: 'dashboard',
-    authenticate: (source) => (isWhole ? sessions.authenticate(secret, source) : refuseBareCookie()),
-  };
-}
-
-async function refuseBareCookie(): Promise<never> {
-  const advice = 'run "myrmex dashboard" and log in again';
-  throw new GatewayError(
-    'TOKEN_INVALID',
-    `the cookie came without its X-Myrmex-Page-Key, or with one from before the gateway's restart; ${advice}`,
-  );
-}
-
-/** With a login code, a session could renew itself for good. */
-function takesCookie({ routeOptions: { url = '' } }: FastifyRequest): boolean {
-  return url.startsWith('/api/') && !url.startsWith('/api/jobs/') && url !== '/api/login-codes';
-}
-
-export function bearerOf(request: FastifyRequest): string | undefined {
-  return /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
 }
 
 export function callerOf(request: FastifyRequest): Principal {

@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import type { TlsOptions } from 'node:tls';
 import { sha256 } from '@myrmex/audit/node';
 import { ConfigError, writeNewFile } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
@@ -30,6 +31,11 @@ export async function loadCertificate(setup: Setup): Promise<Certificate | undef
     writeNewFile(certPath, `${made.cert.trimEnd()}\n`, 0o644);
   }
   return readCertificate(certPath, keyPath);
+}
+
+/** A client certificate is asked for and never demanded, since agents and holders of tokens share the port. */
+export function tlsOptionsOf({ cert, key }: Certificate, authorities: string[] | undefined): TlsOptions {
+  return { cert, key, ...(authorities && { ca: authorities, requestCert: true, rejectUnauthorized: false }) };
 }
 
 export function certificatePaths({ tls, folder }: Setup): { certPath: string; keyPath: string } | undefined {

@@ -56,10 +56,12 @@ export function hostTools(caller: Principal, policy: GatewayPolicy): Tool[] {
   });
 }
 
-export async function callHostTool({ parts, bearer, origin }: McpContext, call: McpToolCall): Promise<CallToolResult> {
+export async function callHostTool(
+  { parts, authenticate, origin }: McpContext,
+  call: McpToolCall,
+): Promise<CallToolResult> {
   requireOneAgent(call);
-  const { gate, tokens } = parts;
-  return callResult(await gate.call(() => tokens.authenticate(bearer), { body: gateRequestOf(call), origin }));
+  return callResult(await parts.gate.call(authenticate, { body: gateRequestOf(call), origin }));
 }
 
 function requireOneAgent({ name, arguments: given = {} }: McpToolCall): void {

@@ -5,8 +5,8 @@ import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { type Origin, refuseCall } from '../../gate/checks/refusal.ts';
 import type { Changes } from '../../store/changes.ts';
+import { type CredentialParts, credentialOf } from '../http/credentials.ts';
 import { type LeaderRelay, Unrelayed } from '../http/leader-relay.ts';
-import { bearerOf, type CredentialParts, credentialOf } from '../http/permission.ts';
 import { checkProvenance } from '../http/provenance.ts';
 import type { Routes } from '../http/route-plugin.ts';
 import { gatewayToolNamed } from '../tools/registry.ts';
@@ -34,7 +34,7 @@ export const mcpRoutes: Routes<Parts> = async (app, parts) => {
         async function here(unrelayed?: Unrelayed): Promise<unknown> {
           // The SDK builds its schemas as it loads, which a gateway without MCP clients need not wait for.
           const { exchange } = await import('./exchange.ts');
-          const context = { parts, caller, bearer: bearerOf(request), origin, unrelayed };
+          const context = { parts, caller, authenticate: credentialOf(request, parts).authenticate, origin, unrelayed };
           const response = await exchange(context, request.headers, request.body);
           reply.code(response.status).header('cache-control', 'no-store');
           return response.body ? reply.type('application/json').send(await response.text()) : reply.send();

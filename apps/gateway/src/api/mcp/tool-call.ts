@@ -1,16 +1,16 @@
 import { splitToolName } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Credential } from '../http/credentials.ts';
 import type { Unrelayed } from '../http/leader-relay.ts';
 import type { ToolContext } from '../tools/define-tool.ts';
 import type { ToolParts } from '../tools/registry.ts';
 
-export type McpParts = ToolParts & { tokens: Tokens; logger: Logger };
+export type McpParts = ToolParts & { logger: Logger };
 
 export interface McpContext extends ToolContext<McpParts> {
-  /** The gate is given the token itself, because it checks it again after a wait. */
-  bearer: string | undefined;
+  /** The gate is given the credential itself, because it checks it again after a wait. */
+  authenticate: Credential['authenticate'];
   /** Set if the call was for the gateway that leads, and no answer came. */
   unrelayed: Unrelayed | undefined;
 }

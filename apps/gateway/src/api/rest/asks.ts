@@ -4,7 +4,8 @@ import { requireTool } from '../../access/rights.ts';
 import type { Asks } from '../../features/asks/asks.ts';
 import { LiveAsk } from '../../features/asks/live-ask.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
-import { bearerOf, callerOf } from '../http/permission.ts';
+import { bearerOf } from '../http/credentials.ts';
+import { callerOf } from '../http/permission.ts';
 import { at, type Routes, route } from '../http/route-plugin.ts';
 
 export const askRoutes: Routes<{ asks: Asks; jobs: JobBoard }> = async (app, { asks, jobs }) => {

@@ -20,7 +20,7 @@ import { ExploreAttempt } from '../../features/explore/attempt.ts';
 import type { ExploreQueue } from '../../features/explore/queue.ts';
 import type { ExplorationStore } from '../../features/explore/store.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
-import { bearerOf } from '../http/permission.ts';
+import { bearerOf } from '../http/credentials.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
 interface Parts {

@@ -15,7 +15,8 @@ import * as z from 'zod';
 import type { Hunts } from '../../features/hunts/hunts.ts';
 import { HuntClaim, type HuntQueue } from '../../features/hunts/queue.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
-import { bearerOf, callerOf } from '../http/permission.ts';
+import { bearerOf } from '../http/credentials.ts';
+import { callerOf } from '../http/permission.ts';
 import { at, type Routes, route } from '../http/route-plugin.ts';
 
 interface Parts {

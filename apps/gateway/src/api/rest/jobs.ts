@@ -14,7 +14,8 @@ import { GatewayError } from '../../base/errors.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import { Run } from '../../runs/run.ts';
 import type { Runs } from '../../runs/runs.ts';
-import { bearerOf, callerOf } from '../http/permission.ts';
+import { bearerOf } from '../http/credentials.ts';
+import { callerOf } from '../http/permission.ts';
 import { at, type Routes, route } from '../http/route-plugin.ts';
 
 const CLAIM_WAIT_MS = 25_000;

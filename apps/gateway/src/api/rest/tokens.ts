@@ -1,15 +1,19 @@
 import { IssuedToken, RevokeTokenRequest, TokenList, TokenRequest } from '@myrmex/protocol';
+import type { Callers } from '../../access/callers.ts';
 import type { Tokens } from '../../access/tokens.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
-export const tokenRoutes: Routes<{ tokens: Tokens }> = async (app, { tokens }) => {
+export const tokenRoutes: Routes<{ tokens: Tokens; callers: Callers }> = async (app, { tokens, callers }) => {
   const fleetAdmin = { role: 'admin', unscoped: true } as const;
 
   app.post(
     '/api/tokens',
     route(fleetAdmin, 'Issue a token', { body: TokenRequest, response: IssuedToken }),
-    (request) => tokens.issue(request.body, callerOf(request).name),
+    async (request) => {
+      const maker = callerOf(request);
+      return tokens.issue(request.body, { name: maker.name, person: await callers.personOf(maker) });
+    },
   );
 
   app.get(

@@ -14,7 +14,7 @@ import {
   type TryRequest,
 } from '@myrmex/protocol';
 import { Redactor } from '@myrmex/secrets';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Callers } from '../../access/callers.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { requireWithinTier } from '../../gate/grants/execution-grants.ts';
@@ -38,7 +38,7 @@ export interface AttemptParts extends LaunchParts, AdmissionParts {
   explorationStore: ExplorationStore;
   grantStore: GrantStore;
   grants: Grants;
-  tokens: Tokens;
+  callers: Callers;
   policy: () => ExplorePolicy;
 }
 
@@ -209,13 +209,13 @@ export class ExploreAttempt {
     propose: (caller: Principal) => Promise<Proposal>,
     recordOf: (run: RunRow) => ExploreRecord,
   ): Promise<void> {
-    const { tokens, grants, policy, now } = this.#parts;
+    const { callers, grants, policy, now } = this.#parts;
     const { id, token_id, grant_id } = this.campaign;
     const { config, resumes } = this.#stored;
     const doing = await this.#patience.tryToStart(async () => {
       requireExecutionEnabled(policy());
       const grant = grant_id ? await grants.requireOpen(grant_id) : undefined;
-      const caller = cappedAt(await tokens.holderOf(token_id), config.max_tier);
+      const caller = cappedAt(await callers.holderOf(token_id), config.max_tier);
       const proposal = await propose(caller);
       if (grant) requireWithinTier(grant, proposal.draft.calls);
       await launchRun(this.#parts, caller, proposal, {

@@ -8,7 +8,7 @@ import {
   shorten,
 } from '@myrmex/protocol';
 import { Redactor, withoutLiveSecrets } from '@myrmex/secrets';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Callers } from '../../access/callers.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
@@ -26,7 +26,7 @@ const ASKED = `${OWN_KEYS}asked/`;
 interface Parts extends AdmissionParts {
   explorationStore: ExplorationStore;
   grants: Grants;
-  tokens: Tokens;
+  callers: Callers;
   now: () => Date;
 }
 
@@ -83,11 +83,11 @@ export class ReadCalls {
   }
 
   async #send({ agent_id, argv: [name, ...args] }: ReadCallRequest): Promise<Ending> {
-    const { gate, tokens, grants, policy } = this.#parts;
+    const { gate, callers, grants, policy } = this.#parts;
     const { token_id, grant_id } = this.#campaign;
     requireExecutionEnabled(policy());
     if (grant_id) await grants.requireOpen(grant_id);
-    const result = await gate.call(async () => cappedAt(await tokens.holderOf(token_id), 'read'), {
+    const result = await gate.call(async () => cappedAt(await callers.holderOf(token_id), 'read'), {
       origin: { via: 'explore', address: undefined },
       body: { name: `${agent_id}__run_command`, arguments: { name, args } },
       job: this.#limits(),

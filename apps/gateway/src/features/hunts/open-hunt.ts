@@ -1,6 +1,6 @@
 import { plannedFor, resultsOf, whyNotAllowed } from '@myrmex/hunt';
 import type { HuntAttempt, HuntEnding, HuntProgress, HuntResults, HuntTry } from '@myrmex/protocol';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Callers } from '../../access/callers.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { hasAllCalls } from '../../gate/grants/coverage.ts';
 import type { Grants } from '../../gate/grants/grants.ts';
@@ -19,7 +19,7 @@ const ATTEMPTS_PER_ANSWER = 100;
 export interface OpenHuntParts extends PlannerParts, LaunchParts {
   huntStore: HuntStore;
   grants: Grants;
-  tokens: Tokens;
+  callers: Callers;
 }
 
 /** A hunt that has not ended: its attempts, its clock, and the way to its next run. It outlasts its orchestrators. */
@@ -107,12 +107,12 @@ export class OpenHunt {
   }
 
   async #launch({ id, token_id, grant_id }: HuntRow, tries: HuntTry[]): Promise<void> {
-    const { tokens, grants } = this.#parts;
+    const { callers, grants } = this.#parts;
     const { space, subject, revision, schedule } = this.terms;
     const held = grant_id ? await grants.requireOpen(grant_id) : undefined;
     // Leave to execute over MCP lists no calls, and is all that a hunt needs whose calls need no approval.
     const grant = held?.kind === 'execution' ? undefined : held;
-    const caller = await tokens.holderOf(token_id);
+    const caller = await callers.holderOf(token_id);
     const first = this.attempts.length + 1;
     const wanted = tries.map((tried, index) => plannedFor(space, this.attempts, tried, first + index));
     const draft = await draftFor(

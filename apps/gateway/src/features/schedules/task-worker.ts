@@ -1,5 +1,5 @@
 import type { Principal } from '@myrmex/protocol';
-import type { Tokens } from '../../access/tokens.ts';
+import type { Callers } from '../../access/callers.ts';
 import { GatewayError, isOutage } from '../../base/errors.ts';
 import { recordRefusal } from '../../gate/checks/refusal.ts';
 import type { AgentStore } from '../../store/agents.ts';
@@ -20,7 +20,7 @@ const RECONNECT_MS = 30_000;
 const CUT_OFF = 'the gateway stopped during the run';
 
 interface Parts extends HuntRunnerParts, PromptRunnerParts {
-  tokens: Tokens;
+  callers: Callers;
   agents: AgentStore;
   baselines: BaselineStore;
   trialWatch: TrialWatch;
@@ -60,10 +60,10 @@ export class TaskWorker implements Worker {
   }
 
   async perform(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding> {
-    const { tokens, journal } = this.#parts;
+    const { callers, journal } = this.#parts;
     let caller: Principal | undefined;
     try {
-      caller = await tokens.holderOf(task.runsAs.tokenId);
+      caller = await callers.holderOf(task.runsAs.tokenId);
       return await this.#performAs(caller, task, run, stopping);
     } catch (error) {
       if (!(error instanceof GatewayError) || isOutage(error)) throw error;
@@ -75,14 +75,14 @@ export class TaskWorker implements Worker {
   }
 
   async resume(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding> {
-    const { campaignStore, tokens } = this.#parts;
+    const { campaignStore, callers } = this.#parts;
     const campaign = run.campaign_id === null ? undefined : await campaignStore.find(run.campaign_id);
     if (campaign?.ended_at !== null) return this.conclude(task, run);
-    return this.#follow(campaign, () => tokens.holderOf(task.runsAs.tokenId), task, run, stopping);
+    return this.#follow(campaign, () => callers.holderOf(task.runsAs.tokenId), task, run, stopping);
   }
 
   async conclude(task: Task | undefined, run: TaskRunRow): Promise<RunEnding> {
-    const { campaignStore, tokens } = this.#parts;
+    const { campaignStore, callers } = this.#parts;
     if (run.campaign_id !== null) await stopCampaign(this.#parts, run.campaign_id, CUT_OFF);
     const campaign = run.campaign_id !== null && (await campaignStore.find(run.campaign_id));
     if (!campaign || campaign.mode === 'explore') return { outcome: 'interrupted', reason: CUT_OFF };
@@ -91,7 +91,7 @@ export class TaskWorker implements Worker {
     const ending = await judgeCampaign(
       this.#parts,
       campaign,
-      () => tokens.holderOf(task?.runsAs.tokenId ?? campaign.token_id),
+      () => callers.holderOf(task?.runsAs.tokenId ?? campaign.token_id),
       grantAdvice,
     );
     // Whether one of our trials was at work at the time was known only to the process that is gone.

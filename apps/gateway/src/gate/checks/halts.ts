@@ -1,6 +1,6 @@
 import type { Halt, Tier } from '@myrmex/protocol';
 import pLimit from 'p-limit';
-import { isSamePerson } from '../../access/tokens.ts';
+import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Changes } from '../../store/changes.ts';
@@ -164,7 +164,7 @@ function rowOf({ agent_id, by, isHostNamed, kind, time, reason }: HeldHalt): Hal
 
 /** True for two halts of one kind by one person, whatever their hosts. */
 export function isSameHalt(one: Halt, other: Halt): boolean {
-  return one.kind === other.kind && isSamePerson(one.by, other.by);
+  return one.kind === other.kind && isSameName(one.by, other.by);
 }
 
 export function haltedError({ agent_id, kind, by, time, reason }: Halt): GatewayError {

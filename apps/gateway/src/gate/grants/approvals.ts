@@ -10,8 +10,8 @@ import {
   type Principal,
   type Shown,
 } from '@myrmex/protocol';
+import { isSameName } from '../../access/people/person.ts';
 import { coversHosts, hasRole, mayUseTool, reachOfApprover, requireRole, requireTier } from '../../access/rights.ts';
-import { isSamePerson } from '../../access/tokens.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
@@ -103,7 +103,7 @@ export class Approvals {
     standSeconds?: number,
   ): Promise<GrantRow | undefined> {
     const { db, journal, heldCalls, now } = this.#parts;
-    if (isSamePerson(caller.name, grant.requester) || caller.token_id === grant.token_id) {
+    if (isSameName(caller.name, grant.requester) || caller.token_id === grant.token_id) {
       throw new GatewayError('SELF_APPROVAL', 'nobody approves their own request; ask another approver');
     }
     for (const { tier } of callsOf(grant)) requireTier(reachOfApprover(caller), tier);
@@ -170,7 +170,7 @@ export class Approvals {
 
   /** A request shows its stdin, so it is only for its requester and for approvers, and only within their scope. */
   async #isVisible(caller: Principal, grant: GrantRow): Promise<boolean> {
-    const isRequester = hasRole(caller, 'read-only') && isSamePerson(caller.name, grant.requester);
+    const isRequester = hasRole(caller, 'read-only') && isSameName(caller.name, grant.requester);
     if (!hasRole(caller, 'approve-only') && !isRequester) return false;
     const calls = callsOf(grant);
     const agentIds = calls.map(({ agent_id }) => agent_id);

@@ -6,7 +6,7 @@ import {
   type Tier,
   tierExceeds,
 } from '@myrmex/protocol';
-import { isSamePerson } from '../../access/tokens.ts';
+import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { callsOf, type GrantRow, type GrantStore, newGrant, shownOf } from '../../store/grants.ts';
 import { type Plan, whyNotShown } from './coverage.ts';
@@ -53,7 +53,7 @@ export async function spendExecutionGrant(
   { calls, ...shown }: Plan,
 ): Promise<GrantRow | undefined> {
   for await (const grant of grantStore.newestFirst(['approved'])) {
-    if (grant.kind !== 'execution' || grant.token_id !== null || !isSamePerson(grant.requester, caller.name)) continue;
+    if (grant.kind !== 'execution' || grant.token_id !== null || !isSameName(grant.requester, caller.name)) continue;
     const isCovered = calls.length > 0 && calls.every((call) => callsOf(grant).some((given) => covers(given, call)));
     if (!isCovered || whyNotShown(grant, shown)) continue;
     if (grant.uses < grant.max_uses && (await grants.holds(grant.id))) return grants.spend(grant.id);

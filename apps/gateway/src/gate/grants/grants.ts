@@ -9,7 +9,8 @@ import {
   type Tier,
   tierExceeds,
 } from '@myrmex/protocol';
-import { isSamePerson, type Tokens } from '../../access/tokens.ts';
+import type { Callers } from '../../access/callers.ts';
+import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
@@ -28,7 +29,7 @@ interface Parts {
   membership: { isShared: boolean };
   grantStore: GrantStore;
   faultTurns: FaultTurns;
-  tokens: Tokens;
+  callers: Callers;
   journal: Journal;
   policy: () => GatewayPolicy;
   now: () => Date;
@@ -109,7 +110,7 @@ export class Grants {
       argv,
     }));
     for await (const grant of grantStore.newestFirst(OPEN_STATES)) {
-      if (!grant.call_id || !isSamePerson(grant.requester, caller.name) || !shownOf(grant).beside) continue;
+      if (!grant.call_id || !isSameName(grant.requester, caller.name) || !shownOf(grant).beside) continue;
       const lease_id = leaseIdOf(grant.call_id);
       beside.push(...callsOf(grant).map(({ agent_id, tool, argv = [tool] }) => ({ lease_id, agent_id, argv })));
     }
@@ -164,7 +165,7 @@ export class Grants {
   /** An approver's token may run out, but revoking it takes back what it approved. */
   async #requireApproverNotRevoked({ approver, approver_token_id }: GrantRow): Promise<void> {
     try {
-      await this.#parts.tokens.holderOf(approver_token_id ?? '');
+      await this.#parts.callers.holderOf(approver_token_id ?? '');
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
       if (error.code === 'TOKEN_EXPIRED') return;

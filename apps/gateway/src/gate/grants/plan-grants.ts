@@ -7,7 +7,7 @@ import {
   type Principal,
   type Shown,
 } from '@myrmex/protocol';
-import { isSamePerson } from '../../access/tokens.ts';
+import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
 import {
@@ -54,7 +54,7 @@ export class PlanGrants {
     const { grantStore, grants } = this.#parts;
     let note: string | undefined;
     for await (const grant of grantStore.newestFirst(['approved'])) {
-      if (grant.kind !== 'standing' || !isSamePerson(grant.requester, caller.name)) continue;
+      if (grant.kind !== 'standing' || !isSameName(grant.requester, caller.name)) continue;
       if (grant.max_uses - grant.uses < trials || !hasAllCalls(grant, plan.calls)) continue;
       const excess = whyNotShown(grant, plan);
       if (!excess && (await grants.holds(grant.id))) return grant;
@@ -84,7 +84,7 @@ export class PlanGrants {
     request: { to: string; max_uses: number; ttl_seconds: number },
   ): Promise<Approval> {
     const { grantStore, journal, now } = this.#parts;
-    if (isSamePerson(approver.name, request.to)) {
+    if (isSameName(approver.name, request.to)) {
       throw new GatewayError('SELF_APPROVAL', 'nobody grants anything to themselves; ask another approver');
     }
     const given = { state: 'approved', approver: approver.name, approver_token_id: approver.token_id } as const;
@@ -101,7 +101,7 @@ export class PlanGrants {
 
   async #noteOfRetired(caller: Principal, { calls }: Plan): Promise<string | undefined> {
     const retired = await this.#parts.grantStore.retired(NOT_SHOWN, this.#parts.now());
-    const own = retired.find((grant) => isSamePerson(grant.requester, caller.name) && hasAllCalls(grant, calls));
+    const own = retired.find((grant) => isSameName(grant.requester, caller.name) && hasAllCalls(grant, calls));
     return own && `${own.id} was revoked by the upgrade: ${NOT_SHOWN}`;
   }
 

@@ -1,0 +1,87 @@
+import type { Principal } from '@myrmex/protocol';
+import { GatewayError } from '../base/errors.ts';
+import type { Identities } from './outside/identities.ts';
+import { type Identity, wayOf } from './outside/identity.ts';
+import type { OidcTokens } from './outside/oidc-tokens.ts';
+import type { Blocks } from './people/blocks.ts';
+import type { Holder, Source } from './people/holder.ts';
+import { areOnePerson, type Person, personNamed, type SamePeople } from './people/person.ts';
+import { OWN_ORCHESTRATOR, type Tokens, unknownToken } from './tokens.ts';
+
+interface Parts {
+  tokens: Tokens;
+  identities: Identities;
+  oidcTokens: OidcTokens;
+  blocks: Blocks;
+  policy: () => { samePeople: SamePeople };
+}
+
+export interface Terms {
+  source?: Source | undefined;
+  /** The request then waits for no write, since the disk or the database may be what is broken. */
+  endsFaults?: boolean | undefined;
+}
+
+/** Turns every kind of credential into the one kind of caller. Nothing above this layer knows how someone came in. */
+export class Callers {
+  readonly #parts: Parts;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  /** The gateway's own tokens come first, so they never wait for a provider. */
+  async authenticate(bearer: string | undefined, terms: Terms = {}): Promise<Principal> {
+    const { tokens, oidcTokens } = this.#parts;
+    if (!bearer) {
+      throw new GatewayError('TOKEN_INVALID', 'no token was sent; set MYRMEX_TOKEN, or send "Authorization: Bearer …"');
+    }
+    const id = await tokens.idOf(bearer);
+    if (id === OWN_ORCHESTRATOR.token_id) return OWN_ORCHESTRATOR;
+    if (id) return this.holderOf(id, terms.source);
+    const identity = await oidcTokens.verify(bearer);
+    if (!identity) throw unknownToken();
+    return this.admit(identity, terms);
+  }
+
+  /** Lets in someone for whom a provider, an authority or a proxy has just vouched. */
+  async admit(identity: Identity, { endsFaults }: Terms = {}): Promise<Principal> {
+    const { identities } = this.#parts;
+    const caller = await this.#rightsOf(identities.holderFor(identity));
+    const kept = identities.keep(identity, caller);
+    // If it is not kept now, it is with the next request.
+    if (endsFaults) kept.catch(() => {});
+    else await kept;
+    return caller;
+  }
+
+  /** The rights that a caller has at this moment. Work that outlasts its request asks this before each step. */
+  async holderOf(id: string, source?: Source): Promise<Principal> {
+    const holder = await this.#find(id, source);
+    if (!holder)
+      throw new GatewayError('TOKEN_INVALID', 'this gateway no longer knows the token; ask an admin for one');
+    return this.#rightsOf(holder);
+  }
+
+  /** It also knows those whose credential no longer counts. Without an id, there is only the name to go by. */
+  async personOf({ token_id, name }: { token_id: string | null; name: string }): Promise<Person> {
+    return (token_id === null ? undefined : await this.#find(token_id))?.person ?? personNamed(name);
+  }
+
+  async areOnePerson(...two: [Named, Named]): Promise<boolean> {
+    const [one, other] = await Promise.all([this.personOf(two[0]), this.personOf(two[1])]);
+    return areOnePerson(one, other, this.#parts.policy().samePeople);
+  }
+
+  #find(id: string, source?: Source): Promise<Holder | undefined> {
+    const { identities, tokens } = this.#parts;
+    return (wayOf(id) ? identities : tokens).find(id, source);
+  }
+
+  #rightsOf(holder: Holder): Principal | Promise<Principal> {
+    this.#parts.blocks.requireNone(holder);
+    return holder.rights();
+  }
+}
+
+type Named = Parameters<Callers['personOf']>[0];
