@@ -1,14 +1,13 @@
 import { createHash, X509Certificate } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { connect } from 'node:net';
-import { join } from 'node:path';
-import { generate } from 'selfsigned';
+import { readFileSync } from 'node:fs';
 import { expect, it, onTestFinished } from 'vitest';
 import { addAbsentHosts } from '../support/absent-hosts.ts';
 import { expectSound, launchChromium, openPage } from '../support/browser.ts';
+import { makeServerCertificate } from '../support/certificates.ts';
 import { startFleet } from '../support/fleet.ts';
-import { findProgram, needs } from '../support/needs.ts';
-import { freePort, ROOT, scratch, start, until } from '../support/processes.ts';
+import { needs } from '../support/needs.ts';
+import { shippedSite, startNginx } from '../support/nginx.ts';
+import { freePort, scratch, until } from '../support/processes.ts';
 
 // The gateway trusts loopback names more than others, so the proxy has a name of its own. No resolver is asked for it:
 // the browser and our programs are each told that it is loopback.
@@ -21,41 +20,10 @@ const button = (within, name) => within.getByRole('button', { name, exact: true 
 const see = (within, text) => within.getByText(text).first().waitFor();
 const go = (page, name) => page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name }).click();
 
-async function makeCertificate(dir) {
-  const altNames = [NAME, SECOND_NAME].map((value) => ({ type: 2, value }));
-  const options = { keyType: 'ec', algorithm: 'sha256', extensions: [{ name: 'subjectAltName', altNames }] };
-  const made = await generate([{ name: 'commonName', value: NAME }], options);
-  const [certPath, keyPath] = [join(dir, 'proxy.pem'), join(dir, 'proxy.key')];
-  writeFileSync(certPath, made.cert);
-  writeFileSync(keyPath, made.private);
-  return { certPath, keyPath };
-}
-
-/** Runs the config that we ship, changed only as the guide says. */
-async function startNginx(dir, port, { certPath, keyPath }, fleet) {
-  const site = readFileSync(join(ROOT, 'deploy/nginx/myrmex.conf'), 'utf8')
-    .replace('listen 443', `listen 127.0.0.1:${port}`)
-    .replace('/etc/ssl/certs/gateway.example.pem', certPath)
-    .replace('/etc/ssl/private/gateway.example.key', keyPath)
-    .replace('http://127.0.0.1:8080', fleet.url)
-    .replace('/var/lib/myrmex-gateway', fleet.gateway.dir)
-    .replaceAll('#proxy_ssl', fleet.env.MYRMEX_CA ? 'proxy_ssl' : '$&');
-  const folders = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map((use) => `${use}_temp_path ${dir}/${use};`);
-  const http = `access_log off; gzip on; gzip_types *; gzip_proxied any; ${folders.join(' ')}\n${site}`;
-  writeFileSync(join(dir, 'nginx.conf'), `daemon off; master_process off; pid ${dir}/pid; events {} http { ${http} }`);
-  const nginx = start([findProgram('nginx'), '-e', 'stderr', '-p', dir, '-c', join(dir, 'nginx.conf')]);
-  onTestFinished(() => nginx.stop('SIGKILL'));
-  const listens = () =>
-    new Promise((resolve) => {
-      const socket = connect(port, '127.0.0.1', () => resolve(socket.destroy())).on('error', () => resolve(false));
-    });
-  await until(listens, () => `nginx:\n${nginx.stderr}`);
-}
-
 async function setUp(context, { hasProxy, hasOwnTls }) {
   needs(context, { programs: ['nginx', 'chromium'] });
   const [dir, port] = [scratch(), await freePort()];
-  const certificate = await makeCertificate(dir);
+  const certificate = await makeServerCertificate(dir, NAME, SECOND_NAME);
   const proxyUrl = `https://${NAME}:${port}`;
   const named = hasOwnTls ? { allowed_hosts: [NAME] } : { public_url: proxyUrl, allowed_hosts: [SECOND_NAME] };
   const fleet = await startFleet({
@@ -63,7 +31,7 @@ async function setUp(context, { hasProxy, hasOwnTls }) {
     tls: hasOwnTls,
     gateway: { require_approval_tiers: ['admin'], ...(hasProxy && named) },
   });
-  if (hasProxy) await startNginx(dir, port, certificate, fleet);
+  if (hasProxy) await startNginx(dir, port, shippedSite('myrmex.conf', { port, ...certificate, fleet }));
 
   const [url, ca] = hasProxy ? [proxyUrl, certificate.certPath] : [fleet.url, fleet.env.MYRMEX_CA];
   const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(LOOKUP)}`;

@@ -94,8 +94,8 @@ export async function startFleet(options = {}) {
   const env = { MYRMEX_URL: url, MYRMEX_TOKEN: adminToken, ...(ca && { MYRMEX_CA: caPath }) };
   const socketPath = await gatewayHost?.forward(port);
 
-  /** One REST request: a POST if there is a body. A string or a buffer is sent as it is. */
-  function api(path, { body, token = adminToken, method = body === undefined ? 'GET' : 'POST', headers } = {}) {
+  /** One REST request: a POST if there is a body. A string or a buffer is sent as it is. `tls` may hold a client's `cert` and `key`. */
+  function api(path, { body, token = adminToken, method = body === undefined ? 'GET' : 'POST', headers, tls } = {}) {
     return new Promise((resolve, reject) => {
       const all = {
         'content-type': 'application/json',
@@ -108,6 +108,7 @@ export async function startFleet(options = {}) {
         ca,
         socketPath,
         agent: false,
+        ...tls,
       });
       request.on('error', reject).on('response', async (response) => {
         const text = Buffer.concat(await response.toArray().catch(() => [])).toString();

@@ -39,7 +39,7 @@ export function identityOfCertificate(socket: Socket, now: Date): Identity {
     throw new GatewayError('TOKEN_EXPIRED', message);
   }
   if (!shown || problem) {
-    const advice = 'it must be for client authentication, and lead to a root in client_ca_cert_path';
+    const advice = 'it must be for client authentication, and come from an authority in client_ca_cert_path';
     throw new GatewayError('TOKEN_INVALID', `the client certificate is refused (${problem}); ${advice}`);
   }
   const { CN: names = [], emailAddress = [] }: Partial<Record<string, string | string[]>> = { ...shown.subject };
