@@ -15,6 +15,7 @@ const APPROVERS = ['approve-only', 'approver', 'admin'];
 /** Who gets past the check of the role. A new route must be added here. */
 const ROUTES = table([
   [ROLES, 'GET /healthz, GET /readyz, GET /api/openapi.json, POST /api/session, POST /api/session/end'],
+  [ROLES, 'GET /api/sign-in'],
   [
     PEOPLE,
     `GET /api/status, GET /api/session, POST /api/login-codes, GET /mcp, POST /mcp, DELETE /mcp,

@@ -33,6 +33,7 @@ import { huntRoutes } from './api/rest/hunts.ts';
 import { jobRoutes } from './api/rest/jobs.ts';
 import { leaseRoutes } from './api/rest/leases.ts';
 import { scheduleRoutes } from './api/rest/schedules.ts';
+import { signInRoutes } from './api/rest/sign-in.ts';
 import { statusRoutes } from './api/rest/status.ts';
 import { tokenRoutes } from './api/rest/tokens.ts';
 import { GatewayError } from './base/errors.ts';
@@ -76,6 +77,7 @@ const ROUTES: Routes<AppParts>[] = [
   extractRoutes,
   mcpRoutes,
   sessionRoutes,
+  signInRoutes,
   pageRoutes,
 ];
 

@@ -10,6 +10,7 @@ const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
 const SECRETS = [
   ...['gateway_join_secret', 'llm_api_key', 'hf_token', 'alert_webhook_url', 'alertmanager_url'].map((key) => [key]),
   ['trusted_proxy_secret'],
+  ['oidc_client_secret'],
   ['alert_webhook_headers', '*'],
   ['alertmanager_headers', '*'],
   ['review_models', '*', 'api_key'],

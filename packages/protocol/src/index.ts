@@ -20,6 +20,7 @@ export * from './api/jobs.ts';
 export * from './api/leases.ts';
 export * from './api/schedules.ts';
 export * from './api/sessions.ts';
+export * from './api/sign-in.ts';
 export * from './api/status.ts';
 export * from './api/tokens.ts';
 export * from './api/uploads.ts';

@@ -28,8 +28,21 @@ export const OidcKeys = z.strictObject({
   oidc_role_claim: Text.default('groups'),
   oidc_role_map: GivenRoleMap.optional(),
   oidc_name_claim: Text.default('email'),
+  oidc_client_id: Text.optional(),
+  oidc_client_secret: Text.optional(),
+  oidc_cli_client_id: Text.optional(),
+  oidc_scopes: z.array(z.string().regex(/^[!#-[\]-~]+$/, { error: 'expected one scope, with no space' })).optional(),
   oidc_jobs: z.array(Job).max(1000).default([]),
 });
+
+const NEED_ISSUER = [
+  'oidc_audience',
+  'oidc_role_map',
+  'oidc_client_id',
+  'oidc_client_secret',
+  'oidc_cli_client_id',
+  'oidc_scopes',
+] as const;
 
 /** The provider at which people log in. */
 export interface LoginSettings {
@@ -38,6 +51,12 @@ export interface LoginSettings {
   roleClaim: string;
   nameClaim: string;
   byGroup: RoleMap;
+  /** The dashboard's client. */
+  clientId: string;
+  clientSecret: string | undefined;
+  /** A program on someone's own machine can keep no secret. */
+  cliClientId: string | undefined;
+  scopes: string[] | undefined;
 }
 
 /** A kind of CI job. Its token must have one of the listed values in each of `claims`. */
@@ -72,7 +91,7 @@ function loginOf(file: File): LoginSettings | undefined {
   const { oidc_issuer: issuer, oidc_audience, oidc_role_map, oidc_role_claim, oidc_name_claim } = file.value;
   const refuse = (path: KeyPath, message: string): Error => file.error([{ path, message }]);
   if (issuer === undefined) {
-    const stray = (['oidc_audience', 'oidc_role_map'] as const).find((key) => file.value[key] !== undefined);
+    const stray = NEED_ISSUER.find((key) => file.value[key] !== undefined);
     if (stray) throw refuse([stray], 'this needs oidc_issuer');
     return undefined;
   }
@@ -80,9 +99,17 @@ function loginOf(file: File): LoginSettings | undefined {
     throw refuse(['oidc_issuer'], "oidc_audience must be set too, or any other application's tokens would count");
   if (oidc_role_map === undefined)
     throw refuse(['oidc_issuer'], 'oidc_role_map must be set too, since only those whom it maps get in');
+  const { oidc_client_id, oidc_client_secret: secret, oidc_cli_client_id, oidc_scopes } = file.value;
+  const audiences = [oidc_audience].flat();
+  const clientId = oidc_client_id ?? String(audiences[0]);
+  const cliClientId = oidc_cli_client_id ?? (secret ? undefined : clientId);
   return {
     issuer,
-    audiences: [oidc_audience].flat(),
+    audiences: [...new Set(audiences.concat(cliClientId ?? []))],
+    clientId,
+    clientSecret: secret && file.resolveSecret(secret, ['oidc_client_secret']),
+    cliClientId,
+    scopes: oidc_scopes && [...new Set(['openid', ...oidc_scopes])],
     roleClaim: oidc_role_claim,
     nameClaim: oidc_name_claim,
     byGroup: roleMapFrom(oidc_role_map),

@@ -2,6 +2,7 @@ import { messageOf } from '@myrmex/protocol';
 import { createRemoteJWKSet, type JWTVerifyGetKey } from 'jose';
 import type { ServerMetadata } from 'openid-client';
 import { GatewayError } from '../../base/errors.ts';
+import type { LoginSettings } from './oidc-settings.ts';
 
 const TIMEOUT_MS = 5000;
 /** Anyone can send a token that names an issuer, and that must not have the gateway ask it without end. */
@@ -45,6 +46,15 @@ async function discover(issuer: string): Promise<Provider> {
   } catch (cause) {
     throw providerTrouble(issuer, cause);
   }
+}
+
+/** Some providers give groups only under a scope of the claim's name, and others refuse a scope that they do not know. */
+export function scopesAt(provider: Provider | undefined, { scopes, roleClaim }: LoginSettings): string[] {
+  const offered = provider?.metadata.scopes_supported;
+  const wanted = offered
+    ? ['email', 'profile', roleClaim].filter((scope) => offered.includes(scope))
+    : ['email', 'profile'];
+  return scopes ?? [...new Set(['openid', ...wanted])];
 }
 
 export function providerTrouble(issuer: string, cause: unknown): GatewayError {
