@@ -12,7 +12,7 @@ import { shareExploring } from './exploring.ts';
 const CODE = { 'toy.js': 'export const durable = false; // Writes are kept in memory only.\n' };
 
 let server = {};
-const fleet = shareFleet({ allowed_commands: toyEntries });
+const fleet = shareFleet({ allowed_commands: toyEntries, issuer: true });
 const exploring = shareExploring(fleet, async (defer) => {
   mkdirSync(join(fleet.dir, 'code/team'), { recursive: true });
   server = await startGitServer(join(fleet.dir, 'code'), defer);

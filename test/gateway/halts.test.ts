@@ -18,7 +18,7 @@ const allowed_commands = (dir) => [
   },
 ];
 const tokens = {};
-const fleet = shareFleet({ allowed_commands, tags: ['web'] }, async ({ addAgent, issue }) => {
+const fleet = shareFleet({ allowed_commands, tags: ['web'], issuer: true }, async ({ addAgent, issue }) => {
   await addAgent('web-2', { tags: ['web'] });
   const people = { ci: {}, oncall: {}, alice: { tags: ['web'] }, 'Ann Lee': { role: 'approver' } };
   for (const [name, rights] of Object.entries(people)) tokens[name] = (await issue({ name, ...rights })).token;
@@ -198,7 +198,7 @@ describe('halts that were stored in format 1', () => {
     db.close();
     copyFileSync(KEPT, path);
     const kept = new Database(path);
-    for (const row of ownTokens) kept.prepare('insert into tokens values (?, ?, ?, ?, ?, ?, ?)').run(row);
+    for (const row of ownTokens) kept.prepare('insert into tokens values (?, ?, ?, ?, ?, ?, ?)').run(row.slice(0, 7));
     kept.close();
     await old.gateway.start();
     await old.addAgent('new-1', { allowed_commands: toyEntries });

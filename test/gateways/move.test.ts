@@ -226,7 +226,12 @@ it('moves and backs up far more than its heap may hold', async () => {
 
 it('gives the same answers after a lived-in gateway has moved, and lets a second one join', async () => {
   const scheduled_tasks = [{ name: 'nightly', agent_id: 'web-1', interval_seconds: 86_400, argv: ['true'] }];
-  const fleet = await startFleet({ sqlite: true, allowed_commands: toyEntries, gateway: { scheduled_tasks } });
+  const fleet = await startFleet({
+    sqlite: true,
+    allowed_commands: toyEntries,
+    gateway: { scheduled_tasks },
+    issuer: true,
+  });
   const { api, cli, gateway } = fleet;
   const toy = newToy(fleet);
   const [alice] = await Promise.all(['alice', 'gone'].map((name) => fleet.issue({ name })));

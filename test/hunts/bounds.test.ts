@@ -9,7 +9,12 @@ import { newToy, toyEntries } from '../support/toy-service.ts';
 import { huntable, huntingOn } from './hunting.ts';
 
 // The tests play the orchestrator themselves.
-const fleet = shareFleet({ allowed_commands: toyEntries, tags: ['toys'], gateway: { start_orchestrator: false } });
+const fleet = shareFleet({
+  allowed_commands: toyEntries,
+  tags: ['toys'],
+  gateway: { start_orchestrator: false },
+  issuer: true,
+});
 const hunting = huntingOn(fleet);
 const runner = {};
 beforeAll(async () => {

@@ -26,11 +26,12 @@ async function upgrade() {
   const admin = as(token);
   await expect.poll(async () => (await admin('agent list')).stdout).toMatch(/web-1 +online/);
   const ci = as((await admin('token create --name ci --role operator')).stdout.trim());
-  return { admin, ci, json: async (line) => JSON.parse((await admin(`${line} -o json`)).stdout) };
+  const bob = as((await admin('token create --name bob --role approver')).stdout.trim());
+  return { admin, bob, ci, json: async (line) => JSON.parse((await admin(`${line} -o json`)).stdout) };
 }
 
 it('the grants that release 0.1.0 stored cover no more than their approvers saw, and all else opens whole', async () => {
-  const { admin, ci, json } = await upgrade();
+  const { admin, bob, ci, json } = await upgrade();
   const revoked = { state: 'revoked', reason: expect.stringContaining(WHY) };
 
   expect((await json('approval list --all')).approvals).toMatchObject([
@@ -56,7 +57,7 @@ it('the grants that release 0.1.0 stored cover no more than their approvers saw,
     /Why it asks: +apr_\w+ was revoked by the upgrade/,
   );
 
-  await admin('approval grant --plan marker.yaml --agent web-1 --to ci --ttl 1d');
+  await bob('approval grant --plan marker.yaml --agent web-1 --to ci --ttl 1d');
   expect((await ci('run marker.yaml --agent web-1')).stdout).toContain('1 passed');
   const earlier = (await json('campaign list')).campaigns.at(-1);
   for (const check of [`campaign verify ${earlier.id}`, 'audit verify --gateway', 'audit verify --agent web-1'])

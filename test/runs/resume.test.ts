@@ -9,6 +9,7 @@ import { endOf, evidenceOf, newToy, runToEnd, startRun, toyEntries } from '../su
 const fleet = shareFleet({
   allowed_commands: (dir) => [...playerEntries(dir), ...toyEntries(dir)],
   gateway: { execution_enabled: true },
+  issuer: true,
 });
 const post = (id, verb, token) => fleet.api(`/api/campaigns/${id}/${verb}`, { body: {}, token });
 const verdictsOf = ({ scenarios }) => scenarios[0].trials.map(({ verdict }) => verdict);

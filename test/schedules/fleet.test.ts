@@ -8,7 +8,7 @@ import { until } from '../support/processes.ts';
 import { inStore } from '../support/store.ts';
 import { endOf, evidenceOf, newToy, runToEnd, startRun, toyEntries } from '../support/toy-service.ts';
 
-const fleet = shareFleet({ allowed_commands: toyEntries, gateway: { trial_settle_seconds: 0 } });
+const fleet = shareFleet({ allowed_commands: toyEntries, gateway: { trial_settle_seconds: 0 }, issuer: true });
 const RARELY = { agent_id: 'web-1', interval_seconds: 86_400 };
 
 async function configure(tasks, more) {

@@ -6,6 +6,9 @@ import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { ON_POSTGRES } from './long.ts';
 import { bin, freePort, must, run, scratch, start, until } from './processes.ts';
 
+/** A second admin token, in the config. Unlike a token that `admin` makes, one that it makes is not `admin` to an approval. */
+const ISSUER = 'the-issuer-of-tokens-for-other-people';
+
 /** A gateway or an agent: its folder, and the process that runs from it. */
 class Daemon {
   constructor(name, dir, { ready, wrap = [], env, defer }) {
@@ -67,6 +70,8 @@ class Daemon {
  * `allowed_commands` may be a function of the scratch folder. With `agent: false` no agent is added.
  * `gatewayHost` and `agentHost` take hosts from network.ts; `cli` then runs beside the gateway.
  * With `sqlite: true` the test is about SQLite's file, and keeps that store under `npm run test:postgres` too.
+ * With `issuer: true`, `issue` makes tokens that are second people to `admin`. That is the default where the config starts with
+ * `require_approval_tiers`.
  */
 export async function startFleet(options = {}) {
   const { defer = onTestFinished, gatewayHost, host = gatewayHost?.address ?? '127.0.0.1' } = options;
@@ -85,7 +90,11 @@ export async function startFleet(options = {}) {
     env: options.gatewayEnv,
     defer,
   });
-  gateway.configure(options.gateway ?? {});
+  const { issuer = options.gateway?.require_approval_tiers !== undefined } = options;
+  gateway.configure({
+    ...options.gateway,
+    ...(issuer && { tokens: { ...options.gateway?.tokens, [ISSUER]: 'admin' } }),
+  });
   await gateway.start();
   const caPath = join(gatewayDir, 'tls_cert.pem');
   const ca = existsSync(caPath) ? readFileSync(caPath) : undefined;
@@ -156,8 +165,10 @@ export async function startFleet(options = {}) {
     stateOf,
     cli: (args, { env: more, ...rest } = {}) =>
       run([...besideGateway, ...bin('myrmex', ...args)], { ...rest, env: { ...env, ...more } }),
-    issue: async (request) =>
-      (await api('/api/tokens', { body: { name: 'tester', role: 'operator', ...request } })).body,
+    async issue(request) {
+      const body = { name: 'tester', role: 'operator', ...request };
+      return (await api('/api/tokens', { body, token: issuer ? ISSUER : adminToken })).body;
+    },
     /** `run_command` over REST. Gives the result. */
     async call([name, ...args], { agent = 'web-1', token, idempotency_key, ...more } = {}) {
       const body = { name: `${agent}__run_command`, arguments: { name, args, ...more }, idempotency_key };

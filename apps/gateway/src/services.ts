@@ -6,6 +6,7 @@ import { Identities } from './access/outside/identities.ts';
 import { OidcTokens } from './access/outside/oidc-tokens.ts';
 import { Providers } from './access/outside/providers.ts';
 import { Blocks } from './access/people/blocks.ts';
+import { SecondPerson } from './access/second-person.ts';
 import { SessionCookie } from './access/session-cookie.ts';
 import { Sessions } from './access/sessions.ts';
 import { Strangers, strangerLimits } from './access/strangers.ts';
@@ -151,12 +152,13 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     const task = policy().schedules.tasks.get(id);
     return task && principalOf({ baselines, agents }, task);
   }
-  const tokens = new Tokens({ db, mirrors, tokenKey, journal, taskRights, policy, now });
+  const blocks = new Blocks({ db, mirrors, journal, policy, now });
+  const tokens = new Tokens({ db, mirrors, tokenKey, blocks, journal, taskRights, policy, now });
   const identities = new Identities({ db, mirrors, journal, policy, now });
   const providers = new Providers();
   const oidcTokens = new OidcTokens({ providers, policy, now });
-  const blocks = new Blocks({ db, mirrors, journal, policy, now });
-  const callers = new Callers({ tokens, identities, oidcTokens, blocks, policy });
+  const callers = new Callers({ tokens, identities, oidcTokens, blocks });
+  const secondPerson = new SecondPerson({ callers, tokens, identities, policy });
   const sessions = new Sessions({ db, mirrors, callers, journal, now });
   const sessionCookie = new SessionCookie(setup, tokenKey);
   const strangers = new Strangers(strangerLimits());
@@ -178,7 +180,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const rates = sharedRates ?? new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
   const grants = new Grants({ db, membership, grantStore, faultTurns, callers, journal, policy, now });
-  const planGrants = new PlanGrants({ grantStore, grants, journal, policy, now });
+  const planGrants = new PlanGrants({ grantStore, grants, secondPerson, journal, policy, now });
   const results = new Results({ calls, journal, alarms, counters, membership, logger });
   const settler = new Settler({ log, calls, results, fleet, membership, logger });
   const dispatcher = new Dispatcher({ calls, results, settler, journal, membership, now });
@@ -200,7 +202,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     logger,
     now,
   });
-  const approvals = new Approvals({ db, grantStore, agents, heldCalls, journal, now });
+  const approvals = new Approvals({ db, grantStore, agents, secondPerson, heldCalls, journal, now });
 
   // Runs.
   const jobs = new JobBoard();

@@ -45,7 +45,7 @@ const tokenCreate: CommandDefinition<CreateOptions> = {
     output.result(issued, [issued.token]);
     output.hint(
       `Token ${issued.token_id} for ${issued.name} (${issued.role}, ${scopeText(issued)}) expires at ${issued.expires_at}.`,
-      'It is not shown again.',
+      `It is not shown again. ${whoseText(issued)}`.trim(),
     );
     return EXIT.yes;
   },
@@ -76,12 +76,19 @@ const tokenRevoke: CommandDefinition = {
 
 export const TOKEN_COMMANDS: CommandDefinition[] = [tokenCreate, tokenList, tokenRevoke];
 
+function whoseText({ name, owner, created_by }: TokenSummary): string {
+  if (owner)
+    return `It stays ${owner}'s: to an approval or a block, it is one person with ${owner} and their other tokens.`;
+  const isOwn = name.toLowerCase() === created_by?.toLowerCase();
+  return isOwn ? '' : `To an approval, it is one person with ${created_by}, who made it.`;
+}
+
 function tokenTable(tokens: readonly TokenSummary[]): string[] {
   return table([
-    ['ID', 'NAME', 'ROLE', 'STATE', 'SOURCE', 'EXPIRES', 'SCOPE'],
+    ['ID', 'NAME', 'ROLE', 'STATE', 'SOURCE', 'OWNER', 'EXPIRES', 'SCOPE'],
     ...tokens.map((token) => {
-      const { token_id, name, role, state, source, expires_at } = token;
-      return [token_id, name, role, state, source, expires_at ?? 'never', scopeText(token)];
+      const { token_id, name, role, state, source, owner = '-', expires_at } = token;
+      return [token_id, name, role, state, source, owner, expires_at ?? 'never', scopeText(token)];
     }),
   ]);
 }

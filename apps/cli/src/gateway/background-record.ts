@@ -15,7 +15,7 @@ const BackgroundRecord = z.object({
   url: z.url(),
   /** The admin's. */
   token: z.string(),
-  /** An operator's, under another name, so that the admin can be the second person for what an assistant asks. */
+  /** An operator's, from the gateway's config, so that the admin can be the second person for what an assistant asks. */
   assistant_token: z.string(),
 });
 export type BackgroundRecord = z.infer<typeof BackgroundRecord>;

@@ -15,6 +15,7 @@ import { NodeTransport } from '@myrmex/client/node';
 import { AllowlistEntry, EXIT } from '@myrmex/protocol';
 import { CliError } from '../base/cli-error.ts';
 import { writeAgentConfig } from './agent-config.ts';
+import { addAssistantToken } from './assistant-token.ts';
 import type { Finished, Processes, Started } from './processes.ts';
 
 export interface Place {
@@ -45,6 +46,7 @@ export interface GatewayOptions {
   overrides?: object;
   /** What `env:NAME` in its config is looked up in. */
   env?: NodeJS.ProcessEnv;
+  hasAssistant?: boolean;
 }
 
 type Program = 'myrmex-gateway' | 'myrmex-agent' | 'myrmex-trial' | 'myrmex-load';
@@ -70,11 +72,12 @@ export function agentConfigPath(dir: string): string {
 /** Gives a client with the admin's token. While it runs, the lock on its log keeps others out of the whole folder. */
 export async function startGateway(
   place: Place,
-  { overrides = {}, env }: GatewayOptions = {},
+  { overrides = {}, env, hasAssistant }: GatewayOptions = {},
 ): Promise<{ client: Client; token: string }> {
   const home = join(place.dir, 'gw');
   const [config, tokenPath] = [['--config', join(home, 'gateway_config.json')], join(home, 'admin.token')];
   if (!existsSync(home)) await initGateway(place, home);
+  if (hasAssistant) addAssistantToken(home);
   if (Date.now() - (statSync(tokenPath, { throwIfNoEntry: false })?.mtimeMs ?? 0) > TOKEN_RENEWAL_MS) {
     writeFileSync(tokenPath, await setUp(place, 'myrmex-gateway', ['admin-token', ...config], env), { mode: 0o600 });
   }

@@ -52,14 +52,17 @@ export class LocalFleet implements LocalDaemons {
   }
 
   /** For a command that must ask the gateway before it knows what the agent needs. `start` then adds the agent. */
-  async startGateway(overrides: object = {}): Promise<Gateway> {
+  async startGateway(overrides: object = {}, { hasAssistant } = { hasAssistant: false }): Promise<Gateway> {
     if (this.#gateway) return this.#gateway;
     const place = {
       dist: findBundles(this.#environment.scriptPath),
       dir: prepareFolder(this.#folder),
       processes: this.#processes,
     };
-    this.#gateway = { place, ...(await startGateway(place, { overrides, env: this.#environment.allVariables })) };
+    this.#gateway = {
+      place,
+      ...(await startGateway(place, { overrides, hasAssistant, env: this.#environment.allVariables })),
+    };
     await stopLeftovers(this.#gateway.client);
     return this.#gateway;
   }

@@ -1,16 +1,15 @@
 import { once } from 'node:events';
 import { rmSync } from 'node:fs';
-import { type Client, ClientError } from '@myrmex/client';
+import { join } from 'node:path';
+import type { Client } from '@myrmex/client';
 import { EXIT, type ExitCode } from '@myrmex/protocol';
 import type { Context } from '../base/command.ts';
 import { announceBackground, backgroundFolder, recordPath } from '../gateway/background-record.ts';
 import { followCampaign, openCampaigns } from '../gateway/follow-campaign.ts';
+import { readAssistantToken } from './assistant-token.ts';
 import { readSettings } from './background-settings.ts';
 import { LocalFleet } from './local-fleet.ts';
 import { modelKeys } from './options.ts';
-
-const ASSISTANT = 'local-assistant';
-const TOKEN_SECONDS = 366 * 86_400;
 
 /** Holds the background gateway and its agent until a signal comes, or one of them ends. */
 export async function serve({ environment, output }: Context): Promise<ExitCode> {
@@ -24,9 +23,13 @@ export async function serve({ environment, output }: Context): Promise<ExitCode>
   const signalled = once(environment.catchSignals(), 'abort').then(() => undefined);
   const fleet = new LocalFleet({ allowlist, loadConfig: load_config }, environment, output, folder);
   try {
-    const { client, token } = await fleet.startGateway(overrides);
+    const { client, token } = await fleet.startGateway(overrides, { hasAssistant: true });
     await fleet.start(trial_config);
-    announceBackground(environment, { url: client.url, token, assistant_token: await assistantToken(client) });
+    announceBackground(environment, {
+      url: client.url,
+      token,
+      assistant_token: readAssistantToken(join(folder, 'gw')),
+    });
     output.note(`The local gateway is at ${client.url}.`);
     const ended = await Promise.race([signalled, fleet.firstToEnd()]);
     if (ended) output.note('A daemon has ended by itself. It said:', ...ended.stderr.trimEnd().split('\n').slice(-5));
@@ -39,13 +42,6 @@ export async function serve({ environment, output }: Context): Promise<ExitCode>
   // A record that outlasts its process tells "local stop" that the hosts may not be as they were.
   if (exitCode === EXIT.yes) rmSync(recordPath(environment), { force: true });
   return exitCode;
-}
-
-async function assistantToken(client: Client): Promise<string> {
-  await client.revokeTokens(ASSISTANT).catch((error) => {
-    if (!(error instanceof ClientError) || error.httpStatus !== 404) throw error;
-  });
-  return (await client.createToken({ name: ASSISTANT, role: 'operator', ttl_seconds: TOKEN_SECONDS })).token;
 }
 
 /** A stopped trial still runs its recovery, which the agent's own undos would not do. */

@@ -5,7 +5,7 @@ import { type Identity, wayOf } from './outside/identity.ts';
 import type { OidcTokens } from './outside/oidc-tokens.ts';
 import type { Blocks } from './people/blocks.ts';
 import type { Holder, Source } from './people/holder.ts';
-import { areOnePerson, type Person, personNamed, type SamePeople } from './people/person.ts';
+import { type Person, personNamed } from './people/person.ts';
 import { OWN_ORCHESTRATOR, type Tokens, unknownToken } from './tokens.ts';
 
 interface Parts {
@@ -13,7 +13,6 @@ interface Parts {
   identities: Identities;
   oidcTokens: OidcTokens;
   blocks: Blocks;
-  policy: () => { samePeople: SamePeople };
 }
 
 export interface Terms {
@@ -68,11 +67,6 @@ export class Callers {
     return (token_id === null ? undefined : await this.#find(token_id))?.person ?? personNamed(name);
   }
 
-  async areOnePerson(...two: [Named, Named]): Promise<boolean> {
-    const [one, other] = await Promise.all([this.personOf(two[0]), this.personOf(two[1])]);
-    return areOnePerson(one, other, this.#parts.policy().samePeople);
-  }
-
   #find(id: string, source?: Source): Promise<Holder | undefined> {
     const { identities, tokens } = this.#parts;
     return (wayOf(id) ? identities : tokens).find(id, source);
@@ -83,5 +77,3 @@ export class Callers {
     return holder.rights();
   }
 }
-
-type Named = Parameters<Callers['personOf']>[0];

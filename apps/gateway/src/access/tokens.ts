@@ -9,8 +9,9 @@ import type { Mirrors } from '../peers/mirrors.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Schema } from '../store/schema.ts';
+import type { Blocks } from './people/blocks.ts';
 import type { Holder, Source } from './people/holder.ts';
-import { isSameName, Person, personMadeBy, personNamed } from './people/person.ts';
+import { isSameName, type Party, Person, personMadeBy, personNamed } from './people/person.ts';
 import type { TokenKey } from './token-key.ts';
 
 export const OWN_ORCHESTRATOR = Principal.parse({
@@ -23,15 +24,23 @@ export const OWN_ORCHESTRATOR = Principal.parse({
 /** Stands as the maker of the admin token that is issued on the gateway's own machine. */
 export const GATEWAY_ITSELF = 'myrmex-gateway';
 
+type Row = Schema['tokens'];
+
 interface Parts {
   db: Database;
   mirrors: Mirrors;
   tokenKey: TokenKey;
+  blocks: Blocks;
   journal: Journal;
   /** The rights of a scheduled task of the config, if this id is one's. Such a task has no token. */
   taskRights: (id: string) => Promise<Principal> | undefined;
   policy: () => GatewayPolicy;
   now: () => Date;
+}
+
+export interface KnownToken {
+  summary: TokenSummary;
+  holder: Holder;
 }
 
 /** Issues, checks and revokes tokens. Those in the config count for as long as the config lists them. */
@@ -42,7 +51,7 @@ export class Tokens {
   readonly #fromConfig = new WeakMap<GatewayPolicy, Map<string, TokenSummary>>();
   /** By secret. One that has left the config stays, so that its holder hears of that from a gateway that is proved. */
   readonly #channelKeys = new Map<string, NamedKey>();
-  #mirror = new Map<string, Schema['tokens']>();
+  #mirror = new Map<string, Row>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -81,18 +90,27 @@ export class Tokens {
         ? this.#mirror.get(id)
         : await this.#parts.db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
     const token = row ? this.#summarise(row) : [...this.#configTokens().values()].find((each) => each.token_id === id);
-    if (!token) return undefined;
-    return { token_id: id, name: token.name, person: personOf(token, row), rights: () => this.#rightsOf(token) };
+    return token && this.#holderOf(token, row);
   }
 
   /** With no maker, it is the gateway's own admin token. */
-  async issue(
-    { ttl_seconds, ...rights }: z.output<typeof TokenRequest>,
-    maker?: { name: string; person: Person },
-  ): Promise<IssuedToken> {
-    const { mirrors, tokenKey, journal, now } = this.#parts;
+  async issue({ ttl_seconds, ...rights }: z.output<typeof TokenRequest>, maker?: Party): Promise<IssuedToken> {
+    const { mirrors, tokenKey, blocks, journal, now } = this.#parts;
     const by = maker?.name ?? GATEWAY_ITSELF;
-    const person = maker ? personMadeBy(maker.person, rights.name) : { ...personNamed(rights.name), is_issuer: true };
+    if (isSameName(rights.name, GATEWAY_ITSELF))
+      throw new GatewayError(
+        'BAD_REQUEST',
+        `the logs keep the name "${GATEWAY_ITSELF}" for the gateway itself; choose another`,
+      );
+    const person = maker
+      ? personMadeBy(maker.person, rights.name)
+      : { ...personNamed(rights.name), is_issuer: true, after_block: blocks.all.at(-1)?.time };
+    const block = blocks.of(person);
+    if (block)
+      throw new GatewayError(
+        'CONFLICT',
+        `${block.name} is blocked, so the token would not work; see "myrmex caller list"`,
+      );
     const principal: Principal = { token_id: newId('tok'), ...rights };
     const createdAt = now();
     const expiresAt = new Date(createdAt.getTime() + ttl_seconds * 1000);
@@ -106,15 +124,26 @@ export class Tokens {
       revoked_at: null,
       person_json: JSON.stringify(person),
     };
-    await journal.before('token.created', { caller: by, token: principal, expires_at: row.expires_at });
+    await journal.before('token.created', {
+      caller: by,
+      token: principal,
+      owner: person.owners[0],
+      expires_at: row.expires_at,
+    });
     await mirrors.change('tokens', (db) => db.insertInto('tokens').values(row).execute());
     const summary = this.#summarise(row);
     return { ...summary, token: await tokenKey.sign(summary, createdAt, expiresAt) };
   }
 
   async list(): Promise<TokenSummary[]> {
+    return (await this.known()).map(({ summary }) => summary);
+  }
+
+  async known(): Promise<KnownToken[]> {
     const rows = await this.#parts.db.selectFrom('tokens').selectAll().orderBy('created_at').execute();
-    return [...rows.map((row) => this.#summarise(row)), ...this.#configTokens().values()];
+    const pair = (summary: TokenSummary, row?: Row): KnownToken => ({ summary, holder: this.#holderOf(summary, row) });
+    const inConfig = [...this.#configTokens().values()];
+    return [...rows.map((row) => pair(this.#summarise(row), row)), ...inConfig.map((token) => pair(token))];
   }
 
   async revoke(idOrName: string, by: string): Promise<TokenSummary[]> {
@@ -144,6 +173,11 @@ export class Tokens {
     return matches.map((token) => ({ ...token, state: 'revoked' }));
   }
 
+  #holderOf(token: TokenSummary, row: Row | undefined): Holder {
+    const { token_id, name } = token;
+    return { token_id, name, person: personOf(token, row), rights: () => this.#rightsOf(token) };
+  }
+
   #rightsOf(token: TokenSummary): Principal {
     const holder = Principal.parse(token);
     if (token.state === 'active') return holder;
@@ -154,7 +188,8 @@ export class Tokens {
     throw new GatewayError('TOKEN_EXPIRED', `the token expired ${when}; ask an admin for a new one`, { holder });
   }
 
-  #summarise({ principal_json, created_at, created_by, expires_at, revoked_at }: Schema['tokens']): TokenSummary {
+  #summarise(row: Row): TokenSummary {
+    const { principal_json, created_at, created_by, expires_at, revoked_at } = row;
     const unrevoked = expires_at <= this.#parts.now().toISOString() ? 'expired' : 'active';
     const principal = Principal.parse(JSON.parse(principal_json));
     return {
@@ -163,6 +198,7 @@ export class Tokens {
       state: revoked_at ? 'revoked' : unrevoked,
       created_at,
       created_by,
+      owner: storedPersonOf(row)?.owners[0],
       expires_at,
     };
   }
@@ -191,9 +227,13 @@ export function unknownToken(): GatewayError {
   return new GatewayError('TOKEN_INVALID', 'this gateway does not know the token; ask an admin for one');
 }
 
+function storedPersonOf(row: Row | undefined): Person | undefined {
+  return row?.person_json ? Person.parse(JSON.parse(row.person_json)) : undefined;
+}
+
 /** Of a token in the config, or one that an earlier release issued, only the name is known. */
-function personOf({ token_id, name, source, created_by }: TokenSummary, row: Schema['tokens'] | undefined): Person {
-  if (row?.person_json) return Person.parse(JSON.parse(row.person_json));
-  const is_issuer = source === 'config' ? name === 'admin' || name === token_id : created_by === GATEWAY_ITSELF;
-  return { ...personNamed(name), is_issuer };
+function personOf({ token_id, name, source, created_by }: TokenSummary, row: Row | undefined): Person {
+  const is_issuer =
+    source === 'config' ? name === 'admin' || name === token_id : name === 'admin' && created_by === GATEWAY_ITSELF;
+  return storedPersonOf(row) ?? { ...personNamed(name), is_issuer };
 }

@@ -21,6 +21,7 @@ export const TokenSummary = Principal.extend({
   state: z.enum(['active', 'expired', 'revoked']),
   created_at: Timestamp.nullable(),
   created_by: z.string().nullable(),
+  owner: z.string().optional().describe('Who made it under another name, and whose token it stays.'),
   expires_at: Timestamp.nullable(),
 });
 export type TokenSummary = z.infer<typeof TokenSummary>;

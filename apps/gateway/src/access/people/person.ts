@@ -1,3 +1,4 @@
+import { printable } from '@myrmex/protocol';
 import * as z from 'zod';
 
 /**
@@ -9,10 +10,12 @@ export const Person = z.object({
   names: z.array(z.string()),
   /** The names of those who made their token, or a token that led to it. */
   makers: z.array(z.string()),
-  /** Those of `makers` whose token it stays. */
+  /** Those of `makers` whose token it stays. The person with whom the chain began comes first. */
   owners: z.array(z.string()),
   /** True for the gateway's own admin token, which issues tokens for other people. */
   is_issuer: z.boolean(),
+  /** The time of the last block before the gateway issued this admin token, which is the way back in past all of those. */
+  after_block: z.string().optional(),
 });
 export type Person = z.infer<typeof Person>;
 
@@ -29,28 +32,60 @@ export function personMadeBy(maker: Person, name: string): Person {
   return {
     ...personNamed(name),
     makers: [...new Set([...maker.names, ...maker.makers])],
-    owners: [...new Set([...(maker.is_issuer ? [] : maker.names), ...maker.owners])],
+    owners: [...new Set([...maker.owners, ...(maker.is_issuer ? [] : maker.names)])],
   };
 }
 
-/** Whether the two count as one to an approval. Two tokens from one issuer do not, or there could be no second person. */
-export function areOnePerson(one: Person, other: Person, declared: SamePeople): boolean {
-  return (
-    namesMeet(ownNamesOf(one), ownNamesOf(other), declared) ||
-    namesMeet(one.names, other.makers, declared) ||
-    namesMeet(one.makers, other.names, declared)
-  );
+/** A person, and what a message calls them. */
+export interface Party {
+  name: string;
+  person: Person;
+}
+
+/** Why the two count as one to an approval, if they do. Two tokens from one issuer do not, or there could be no second person. */
+export function whyOnePerson(one: Party, other: Party, declared: SamePeople): string | undefined {
+  const shared = one.person.names.find((name) => namesMeet([name], other.person.names, []));
+  if (shared)
+    return isSubjectKey(shared) ? 'both have one account at the provider' : `both go by "${printable(shared)}"`;
+  if (namesMeet(one.person.names, other.person.names, declared))
+    return "same_person in the gateway's config lists both";
+  for (const [maker, made] of [
+    [one, other],
+    [other, one],
+  ] as const)
+    if (namesMeet(maker.person.names, made.person.makers, declared))
+      return `${maker.name} made the token of ${made.name}, or one that led to it`;
+  const owner = one.person.owners.find((name) => namesMeet([name], other.person.owners, declared));
+  return owner && `${isSubjectKey(owner) ? 'one person' : printable(owner)} made the tokens of both`;
 }
 
 export function ownNamesOf({ names, owners }: Person): string[] {
   return [...names, ...owners];
 }
 
-/** A bare name also meets an address that begins with it, as a certificate's "alice" meets "alice@example.com". */
+/** Whether this entry is what a provider knows someone by for good, which no reader would know them by. */
+export function isSubjectKey(name: string): boolean {
+  return /^[a-z]+:[0-9a-f]{32}$/.test(name);
+}
+
 export function namesMeet(some: readonly string[], others: readonly string[], declared: SamePeople): boolean {
-  const meet = (left: readonly string[], right: readonly string[]): boolean =>
-    left.some((a) => right.some((b) => a === b || a.startsWith(`${b}@`) || b.startsWith(`${a}@`)));
-  return meet(some, others) || declared.some((names) => meet(some, names) && meet(others, names));
+  return meet(withDeclared(some, declared), others);
+}
+
+/** Adds all that the config declares to be the same person, also by way of a second set. */
+export function withDeclared(names: readonly string[], declared: SamePeople): readonly string[] {
+  const linked = declared.find((set) => meet(names, set));
+  return linked
+    ? withDeclared(
+        [...names, ...linked],
+        declared.filter((set) => set !== linked),
+      )
+    : names;
+}
+
+/** A bare name also meets an address that begins with it, as a certificate's "alice" meets "alice@example.com". */
+function meet(some: readonly string[], others: readonly string[]): boolean {
+  return some.some((a) => others.some((b) => a === b || a.startsWith(`${b}@`) || b.startsWith(`${a}@`)));
 }
 
 /** Whose request, grant or halt something is goes by the name alone. */

@@ -154,7 +154,7 @@ export class Schedules {
     const plan = await this.#planOf(reachOfApprover(approver), task);
     if (plan.calls.length === 0)
       throw new GatewayError('BAD_REQUEST', `${task.name} is a prompt; list what its model may run in its "grantable"`);
-    return this.#parts.planGrants.grantPlan(approver, plan, { ...request, to: task.runsAs.name });
+    return this.#parts.planGrants.grantPlan(approver, plan, { ...request, to: task.runsAs.name }, task.runsAs.tokenId);
   }
 
   /** Throws unless this caller could make them all. */

@@ -12,6 +12,7 @@ import {
 } from '@myrmex/protocol';
 import { isSameName } from '../../access/people/person.ts';
 import { coversHosts, hasRole, mayUseTool, reachOfApprover, requireRole, requireTier } from '../../access/rights.ts';
+import type { SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
@@ -26,6 +27,7 @@ interface Parts {
   db: Database;
   grantStore: GrantStore;
   agents: AgentStore;
+  secondPerson: SecondPerson;
   heldCalls: {
     release(grant: GrantRow): void;
     obstacleOf(grant: GrantRow): Promise<ErrorInfo | undefined>;
@@ -102,10 +104,8 @@ export class Approvals {
     reason?: string,
     standSeconds?: number,
   ): Promise<GrantRow | undefined> {
-    const { db, journal, heldCalls, now } = this.#parts;
-    if (isSameName(caller.name, grant.requester) || caller.token_id === grant.token_id) {
-      throw new GatewayError('SELF_APPROVAL', 'nobody approves their own request; ask another approver');
-    }
+    const { db, journal, heldCalls, secondPerson, now } = this.#parts;
+    await secondPerson.requireFor(caller, { name: grant.requester, token_id: grant.token_id });
     for (const { tier } of callsOf(grant)) requireTier(reachOfApprover(caller), tier);
     // The gate would refuse the call at once, and its requester would have to ask again.
     const obstacle = grant.call_id && grant.state === 'pending' ? await heldCalls.obstacleOf(grant) : undefined;

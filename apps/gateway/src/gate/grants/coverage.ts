@@ -3,9 +3,11 @@ import {
   type GrantedRecording,
   type GrantedScenario,
   type HuntBounds,
+  type Principal,
   type RunPlan,
   tierExceeds,
 } from '@myrmex/protocol';
+import type { SecondPerson } from '../../access/second-person.ts';
 import { callsOf, type GrantRow, shownOf } from '../../store/grants.ts';
 import { huntExcessOver } from './granted-hunt.ts';
 import { grantedRecordingOf } from './granted-recording.ts';
@@ -46,6 +48,16 @@ export function whyNotShown(grant: GrantRow, { scenarios, hunt, recording }: Omi
   const nearest = shown.find(({ id }) => id === beyond.id) ?? shown[0];
   const how = nearest ? `: compared with "${nearest.id}", ${excessOver(nearest, beyond)}` : '';
   return `${grant.id} does not cover "${beyond.id}"${how}`;
+}
+
+/** A standing grant goes to a name, and its approver may have come by a credential of that name since. */
+export async function whyOwnGrant(
+  secondPerson: SecondPerson,
+  { id, approver, approver_token_id }: GrantRow,
+  caller: Principal,
+): Promise<string | undefined> {
+  const why = await secondPerson.whyNot({ name: approver ?? '', token_id: approver_token_id }, caller);
+  return why && `${id} does not count: ${why}; another approver must give it`;
 }
 
 /** Equal for two calls that a grant takes for the same. A kill that was granted as a fault is not granted as a load. */

@@ -7,9 +7,10 @@ import {
   tierExceeds,
 } from '@myrmex/protocol';
 import { isSameName } from '../../access/people/person.ts';
+import type { SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { callsOf, type GrantRow, type GrantStore, newGrant, shownOf } from '../../store/grants.ts';
-import { type Plan, whyNotShown } from './coverage.ts';
+import { type Plan, whyNotShown, whyOwnGrant } from './coverage.ts';
 import type { Grants } from './grants.ts';
 
 /** All of these must be the same for a standing grant to hold. Revisions are digests of content. */
@@ -48,14 +49,14 @@ export function standingGrantFor(approved: GrantRow, now: Date, lifeMs: number):
 
 /** Spends one use of a standing grant that covers these calls and scenarios, if the caller has one. */
 export async function spendExecutionGrant(
-  { grantStore, grants }: { grantStore: GrantStore; grants: Grants },
+  { grantStore, grants, secondPerson }: { grantStore: GrantStore; grants: Grants; secondPerson: SecondPerson },
   caller: Principal,
   { calls, ...shown }: Plan,
 ): Promise<GrantRow | undefined> {
   for await (const grant of grantStore.newestFirst(['approved'])) {
     if (grant.kind !== 'execution' || grant.token_id !== null || !isSameName(grant.requester, caller.name)) continue;
     const isCovered = calls.length > 0 && calls.every((call) => callsOf(grant).some((given) => covers(given, call)));
-    if (!isCovered || whyNotShown(grant, shown)) continue;
+    if (!isCovered || whyNotShown(grant, shown) || (await whyOwnGrant(secondPerson, grant, caller))) continue;
     if (grant.uses < grant.max_uses && (await grants.holds(grant.id))) return grants.spend(grant.id);
   }
   return undefined;

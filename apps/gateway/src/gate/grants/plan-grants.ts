@@ -8,6 +8,7 @@ import {
   type Shown,
 } from '@myrmex/protocol';
 import { isSameName } from '../../access/people/person.ts';
+import type { SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
 import {
@@ -20,7 +21,7 @@ import {
   shownOf,
 } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
-import { hasAllCalls, type Plan, whyNotShown } from './coverage.ts';
+import { hasAllCalls, type Plan, whyNotShown, whyOwnGrant } from './coverage.ts';
 import { spendExecutionGrant } from './execution-grants.ts';
 import type { Grants } from './grants.ts';
 
@@ -31,6 +32,7 @@ const NOT_SHOWN =
 interface Parts {
   grantStore: GrantStore;
   grants: Grants;
+  secondPerson: SecondPerson;
   journal: Journal;
   policy: () => GatewayPolicy;
   now: () => Date;
@@ -51,12 +53,12 @@ export class PlanGrants {
     trials: number,
     { mayAsk } = { mayAsk: true },
   ): Promise<GrantRow | undefined> {
-    const { grantStore, grants } = this.#parts;
+    const { grantStore, grants, secondPerson } = this.#parts;
     let note: string | undefined;
     for await (const grant of grantStore.newestFirst(['approved'])) {
       if (grant.kind !== 'standing' || !isSameName(grant.requester, caller.name)) continue;
       if (grant.max_uses - grant.uses < trials || !hasAllCalls(grant, plan.calls)) continue;
-      const excess = whyNotShown(grant, plan);
+      const excess = whyNotShown(grant, plan) ?? (await whyOwnGrant(secondPerson, grant, caller));
       if (!excess && (await grants.holds(grant.id))) return grant;
       note ??= excess;
     }
@@ -77,16 +79,18 @@ export class PlanGrants {
     return plan.calls.length > 0 ? spendExecutionGrant(this.#parts, caller, plan) : undefined;
   }
 
-  /** Gives a standing grant. The plan must have been drafted within the approver's own scope. */
+  /**
+   * Gives a standing grant. The plan must have been drafted within the approver's own scope. `meantFor` is the id of the
+   * credential that will use it, where that is known.
+   */
   async grantPlan(
     approver: Principal,
     plan: Plan,
     request: { to: string; max_uses: number; ttl_seconds: number },
+    meantFor: string | null = null,
   ): Promise<Approval> {
-    const { grantStore, journal, now } = this.#parts;
-    if (isSameName(approver.name, request.to)) {
-      throw new GatewayError('SELF_APPROVAL', 'nobody grants anything to themselves; ask another approver');
-    }
+    const { grantStore, secondPerson, journal, now } = this.#parts;
+    await secondPerson.requireForGrant(approver, { name: request.to, token_id: meantFor });
     const given = { state: 'approved', approver: approver.name, approver_token_id: approver.token_id } as const;
     const terms = { kind: 'standing', requester: request.to, max_uses: request.max_uses, ...given } as const;
     const grant = newGrant(terms, plan, now(), request.ttl_seconds * 1000);
