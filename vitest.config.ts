@@ -33,6 +33,7 @@ const LONG = [
   'proxy/{endings,game-day}',
   'record/{example,real-agents,services}',
   'schedules/soak',
+  'secrets/gateways',
   'verdicts/benchmark',
 ]
   .map((name) => `test/${name}.test.ts`)

@@ -122,7 +122,7 @@ describe('backing up', () => {
     expect(modeOf(to)).toBe(0o700);
     expect([...new Set(readdirSync(to).map((name) => modeOf(join(to, name))))]).toEqual([0o600]);
     expect(loadSetup(restored.configPath).logPath).toBe(join(dir, 'again/audit.log'));
-    expect(restoreLines(restored, {}).join('\n')).toMatch(/does not load here yet: .*alert_webhook_url/);
+    expect((await restoreLines(restored, {})).join('\n')).toMatch(/does not load here yet: .*alert_webhook_url/);
   });
 
   it('never overwrites, and neither does a restore', async () => {

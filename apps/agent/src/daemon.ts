@@ -15,8 +15,10 @@ import { SelfWatch } from './watch/self-watch.ts';
 
 const LOG_WAIT_MS = 2000;
 
+type Load = (signal?: AbortSignal) => Promise<AgentConfig>;
+
 export interface Daemon {
-  reload(): void;
+  reload(): Promise<void>;
   /** Gives whether every lease has closed. */
   stop(): Promise<boolean>;
 }
@@ -25,7 +27,7 @@ export function openLog({ agentId, keyPath, logPath, rotateBytes }: Identity): P
   return AuditLog.open({ path: logPath, name: `agent/${agentId}`, keyPath, rotateBytes });
 }
 
-export async function startDaemon(configPath: string, load: () => AgentConfig, logger: Logger): Promise<Daemon> {
+export async function startDaemon(configPath: string, load: Load, logger: Logger): Promise<Daemon> {
   let config = await loadOrUndo(configPath, load, logger);
   const { identity } = config;
   const { log, leases } = await openLogAndUndo(config, logger);
@@ -44,15 +46,23 @@ export async function startDaemon(configPath: string, load: () => AgentConfig, l
   });
   retention.start();
 
-  function reload(): void {
+  let reloading = new AbortController();
+
+  async function reload(): Promise<void> {
+    // An earlier reload that still waits for Vault must not come out last.
+    reloading.abort();
+    reloading = new AbortController();
+    const { signal } = reloading;
     try {
-      const next = load();
+      const next = await load(signal);
+      signal.throwIfAborted();
       for (const warning of next.warnings) logger.warn(warning);
       if (canonicalJson(next.identity) !== canonicalJson(identity)) {
         logger.warn("changes to the agent's id, keys or audit log take effect only after a restart");
       }
       config = { ...next, identity };
     } catch (error) {
+      if (signal.aborted) return;
       logger.error(`kept the last good policy, because the config does not load: ${messageOf(error)}`);
       void log.appendEventually('policy.rejected', { reason: shorten(messageOf(error), 4096) });
       return;
@@ -64,6 +74,7 @@ export async function startDaemon(configPath: string, load: () => AgentConfig, l
   }
 
   async function stop(): Promise<boolean> {
+    reloading.abort();
     const [, isClean] = await Promise.all([executor.stop(), leases.stop(), retention.stop()]);
     await watch.stop();
     await log.appendEventually('agent.stopped', {});
@@ -78,9 +89,9 @@ export async function startDaemon(configPath: string, load: () => AgentConfig, l
   return { reload, stop };
 }
 
-async function loadOrUndo(configPath: string, load: () => AgentConfig, logger: Logger): Promise<AgentConfig> {
+async function loadOrUndo(configPath: string, load: Load, logger: Logger): Promise<AgentConfig> {
   try {
-    return load();
+    return await load();
   } catch (error) {
     const noLog = Promise.resolve(undefined);
     for (const folder of guessLeaseFolders(configPath)) await new Leases(folder, noLog, logger).takeOver();

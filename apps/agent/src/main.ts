@@ -3,11 +3,11 @@ import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { AuditError, formatPublicKey } from '@myrmex/audit';
-import { ConfigError, expandHomeInPaths } from '@myrmex/config';
+import { ConfigError, expandHomeInPaths, withoutVaultToken, withVault } from '@myrmex/config';
 import { EXIT, type ExitCode, messageOf, printable, printableLines, VERSION } from '@myrmex/protocol';
 import { Command, CommanderError } from 'commander';
 import { pino } from 'pino';
-import { loadConfig } from './base/config.ts';
+import { type AgentConfig, loadConfig, loadIdentity } from './base/config.ts';
 import { accountsOfConfig } from './checkup/account.ts';
 import { checkup } from './checkup/checkup.ts';
 import { tryObstacles } from './checkup/obstacles.ts';
@@ -17,6 +17,10 @@ import { launcherProgram } from './command/unpack-launcher.ts';
 import { openLog, startDaemon } from './daemon.ts';
 import { joinGateway } from './join.ts';
 import { RefusedError } from './tunnel/handshake.ts';
+
+const { env } = process;
+// Libraries start programs such as getconf with this process's environment.
+process.env = withoutVaultToken(env);
 
 const program = new Command('myrmex-agent')
   .description('Runs the commands on its allowlist for a Myrmex gateway, and signs a log of them.')
@@ -64,7 +68,7 @@ program
   .addHelpText('after', '\nExample:\n  myrmex-agent rotate-key --config ag/agent_config.json')
   .configureHelp({ showGlobalOptions: true })
   .action(async () => {
-    const log = await openLog(loadConfig(configPath(), process.env).identity);
+    const log = await openLog(loadIdentity(configPath()));
     await log.rotateKey().finally(() => log.close());
     console.log(formatPublicKey(log.key.publicKey));
   });
@@ -73,7 +77,7 @@ program
   .command('checkup', { hidden: true })
   .description('for "myrmex doctor": print what there is to judge, as JSON')
   .action(async () => {
-    const config = loadConfig(configPath(), process.env);
+    const config = await load();
     console.log(JSON.stringify(await checkup(config, await accountsOfConfig(config), await tryObstacles())));
   });
 
@@ -85,6 +89,10 @@ program
 
 function configPath(): string {
   return program.opts<{ config: string }>().config;
+}
+
+function load(signal?: AbortSignal): Promise<AgentConfig> {
+  return withVault(env, (vault) => loadConfig(configPath(), env, vault), signal);
 }
 
 async function askYesOrNo(question: string): Promise<boolean> {
@@ -116,7 +124,7 @@ async function run(): Promise<void> {
       fail(new Error('the launcher of commands was killed or stopped, so the agent must start again')),
     );
   }
-  const starting = startDaemon(configPath(), () => loadConfig(configPath(), process.env), logger);
+  const starting = startDaemon(configPath(), load, logger);
   process.on('SIGHUP', () => void starting.then((daemon) => daemon.reload(), fail));
   const stopRequested = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
   const daemon = await starting;

@@ -1,4 +1,13 @@
-import { type ConfigFile, type KeyPath, parseConfig, parseJsonText, readConfig, readTextFile } from '@myrmex/config';
+import {
+  type ConfigFile,
+  type KeyPath,
+  parseConfig,
+  parseJsonText,
+  parseSecretReference,
+  readConfig,
+  readTextFile,
+  type VaultLookUp,
+} from '@myrmex/config';
 import {
   AgentId,
   GatewayId,
@@ -108,9 +117,15 @@ export interface GatewayConfig {
   source: { file: File; asWritten(): object; files: Record<string, string>; env: NodeJS.ProcessEnv };
 }
 
-export function loadConfig(path: string, env: NodeJS.ProcessEnv, overrides: Partial<ExploreKeys> = {}): GatewayConfig {
+/** A file that may refer to Vault is read through read-with-vault.ts, which passes `vault`. */
+export function loadConfig(
+  path: string,
+  env: NodeJS.ProcessEnv,
+  overrides: Partial<ExploreKeys> = {},
+  vault?: VaultLookUp,
+): GatewayConfig {
   const text = readTextFile(path, path);
-  const file = parseConfig(text, path, GatewayConfigFile, { unsupported: UNSUPPORTED, env });
+  const file = parseConfig(text, path, GatewayConfigFile, { unsupported: UNSUPPORTED, env, vault });
   const [warnings, files]: [string[], Record<string, string>] = [[], {}];
   const readText = (given: string): string => {
     files[given] = readTextFile(file.resolvePath(given), file.resolvePath(given));
@@ -157,9 +172,8 @@ export function policyOf(
   };
 }
 
-/** Of the secrets and files that the config refers to, this needs only `database_url`. */
-export function loadSetup(path: string): Setup {
-  return setupOf(readConfig(path, GatewayConfigFile, { unsupported: UNSUPPORTED, env: process.env }));
+export function loadSetup(path: string, env: NodeJS.ProcessEnv = {}, vault?: VaultLookUp): Setup {
+  return setupOf(readConfig(path, GatewayConfigFile, { unsupported: UNSUPPORTED, env, vault }));
 }
 
 export const ADDRESS_FORM = 'expected HOST:PORT, such as 127.0.0.1:8080, or :8080 for every interface';
@@ -200,6 +214,8 @@ function setupOf(file: File): Setup {
     tokenKeyPath: file.resolvePath(value.token_key_path),
     databasePath: file.resolvePath(value.database_path),
     databaseUrl,
+    databaseUrlInVault:
+      parseSecretReference(value.database_url ?? '')?.kind === 'vault' ? value.database_url : undefined,
     peerUrl: value.peer_url,
     gatewayTimeoutMs: Math.round(value.gateway_timeout_seconds * 1000),
     drainMs: Math.round(value.drain_seconds * 1000),

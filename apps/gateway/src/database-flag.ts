@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { ConfigError, resolveSecretReference } from '@myrmex/config';
+import { ConfigError, resolveSecretReference, withVault } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import { DATABASE_URL_FORM, isDatabaseUrl } from './config.ts';
 
@@ -9,15 +9,15 @@ export interface DatabaseFlag {
   written: string;
 }
 
-export function readDatabaseFlag(given: string, env: NodeJS.ProcessEnv): DatabaseFlag {
-  const url = readSecretFlag('--database-url', given, env);
+export async function readDatabaseFlag(given: string, env: NodeJS.ProcessEnv): Promise<DatabaseFlag> {
+  const url = await readSecretFlag('--database-url', given, env);
   if (!isDatabaseUrl(url)) throw new ConfigError(`--database-url: ${DATABASE_URL_FORM}`);
   return { url, written: forConfig(given) };
 }
 
-export function readSecretFlag(flag: string, given: string, env: NodeJS.ProcessEnv): string {
+export async function readSecretFlag(flag: string, given: string, env: NodeJS.ProcessEnv): Promise<string> {
   try {
-    return resolveSecretReference(given, '.', env);
+    return await withVault(env, (vault) => resolveSecretReference(given, '.', { env, vault }));
   } catch (cause) {
     throw new ConfigError(`${flag}: ${messageOf(cause)}`, { cause });
   }

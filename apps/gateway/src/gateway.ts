@@ -45,12 +45,12 @@ export interface Gateway {
 }
 
 export async function startGateway(
-  load: () => GatewayConfig,
+  load: (signal?: AbortSignal) => Promise<GatewayConfig>,
   orchestratorPath: string,
   logger: Logger,
   spareDb: Database,
 ): Promise<Gateway> {
-  let config = load();
+  let config = await load();
   const { setup } = config;
   for (const warning of config.warnings) logger.warn(warning);
   let certificate = await loadCertificate(setup);
@@ -141,10 +141,17 @@ export async function startGateway(
   retention.start();
   const chores = membership.isShared ? keepInStep(services) : [];
 
+  let reloading = new AbortController();
+
   async function reload(): Promise<void> {
+    // An earlier reload that still waits for Vault must not come out last.
+    reloading.abort();
+    reloading = new AbortController();
+    const { signal } = reloading;
     let isLogged: boolean | undefined;
     try {
-      const next = load();
+      const next = await load(signal);
+      signal.throwIfAborted();
       certificate = await loadCertificate(setup);
       const trusted = loadAuthorities(setup);
       if (certificate && app.server instanceof TlsServer)
@@ -153,6 +160,7 @@ export async function startGateway(
       isLogged = await sharedPolicy?.publish(next);
       config = next;
     } catch (error) {
+      if (signal.aborted) return;
       logger.error(`kept the last good policy, because the config does not load: ${messageOf(error)}`);
       return journal.after('policy.rejected', { reason: shorten(messageOf(error), 4096) });
     }
@@ -165,6 +173,7 @@ export async function startGateway(
   }
 
   async function stop(): Promise<void> {
+    reloading.abort();
     drain.stop();
     for (const chore of chores) clearInterval(chore);
     const unwatched = stopWatching();

@@ -6,9 +6,10 @@ import { ConfigError, writeNewFile } from '@myrmex/config';
 import { gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { createTokenKey } from './access/token-key.ts';
 import { loadCertificate } from './api/http/tls.ts';
-import { ADDRESS_FORM, loadConfig, parseAddress } from './config.ts';
+import { ADDRESS_FORM, parseAddress } from './config.ts';
 import { forConfig, readDatabaseFlag } from './database-flag.ts';
 import { urlOf } from './gateway.ts';
+import { readGatewayConfig } from './read-with-vault.ts';
 import { issueAdminToken, type Services, whileStopped } from './services.ts';
 import { inspectPostgres } from './store/database.ts';
 import { GatewayStore, newGateway } from './store/gateways.ts';
@@ -48,7 +49,7 @@ export interface Initialised {
 /** Writes a new gateway's config, keys and first token. All that can be checked is checked before anything is written. */
 export async function initGateway(options: InitOptions, env: NodeJS.ProcessEnv = {}): Promise<Initialised> {
   const { dir } = options;
-  const database = options.databaseUrl === undefined ? undefined : readDatabaseFlag(options.databaseUrl, env);
+  const database = options.databaseUrl === undefined ? undefined : await readDatabaseFlag(options.databaseUrl, env);
   const settings = settingsFor(options);
   const taken = FILES.map((name) => join(dir, name)).find((path) => existsSync(path));
   if (taken) throw new ConfigError(`${taken} already exists, and init never overwrites; choose another --dir`);
@@ -72,7 +73,7 @@ export async function initGateway(options: InitOptions, env: NodeJS.ProcessEnv =
 }
 
 async function setUp(configPath: string, tokenPath: string, env: NodeJS.ProcessEnv): Promise<Initialised> {
-  const config = loadConfig(configPath, env);
+  const config = await readGatewayConfig(configPath, env);
   const { setup } = config;
   createHostKey(setup.hostKeyPath);
   createTokenKey(setup.tokenKeyPath);

@@ -4,16 +4,16 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { openEntry } from '@myrmex/audit';
 import { AuditLog, createHostKey, loadHostKey, nodeCrypto } from '@myrmex/audit/node';
-import { ConfigError, writeNewFile } from '@myrmex/config';
+import { ConfigError, parseSecretReference, writeNewFile } from '@myrmex/config';
 import { codeOf, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { certificatePaths, loadCertificate } from './api/http/tls.ts';
 import type { Address, Setup } from './base/settings.ts';
-import { loadSetup } from './config.ts';
-import { readDatabaseFlag } from './database-flag.ts';
+import { readDatabaseFlag, readSecretFlag } from './database-flag.ts';
 import { decodeGatewayToken, type JoinAnswer } from './features/gateways/join-protocol.ts';
 import { redeemToken } from './features/gateways/redeem-token.ts';
 import { urlOf } from './gateway.ts';
 import { OWN_FILE, settingsFor } from './init.ts';
+import { readSetup } from './read-with-vault.ts';
 import { ChainStore } from './store/chains.ts';
 import { inspectPostgres, openStore } from './store/database.ts';
 import { keepKeyLine } from './store/key-lines.ts';
@@ -58,14 +58,14 @@ export async function joinGateways(tokenText: string, options: JoinOptions, env:
   const key = existsSync(keyPath) ? loadHostKey(keyPath) : createHostKey(keyPath);
 
   const answer = await redeemToken(token, key, ownDatabase === undefined);
-  const databaseUrl = ownDatabase ?? answer.database_url ?? '';
+  const databaseUrl = ownDatabase ?? (await databaseUrlIn(answer, env));
   await requireSameDatabase(databaseUrl, token.gateway_id);
   const settings = { ...(await settingsFrom(options, answer)), gateway_id: token.gateway_id };
   const configPath = join(dir, 'gateway_config.json');
   // Of two joins into one folder, the second ends here, and takes nothing of the first's away.
   writeNewFile(configPath, `${JSON.stringify(settings, null, 2)}\n`, 0o600);
   try {
-    const setup = loadSetup(configPath);
+    const setup = await readSetup(configPath, env);
     await writeFiles(setup, answer);
     await beginLog({ ...setup, databaseUrl }, key.publicKey, answer);
     return { id: setup.id, configPath, url: urlOf(setup, setup.address.port), notes: notesOn(setup, options, answer) };
@@ -86,7 +86,7 @@ async function checkOptions(options: JoinOptions, env: NodeJS.ProcessEnv): Promi
     throw new ConfigError(`${join(dir, taken)} already exists, and join never overwrites; choose another --dir`);
   loadSqlite();
   if (databaseUrl === undefined) return undefined;
-  const { url } = readDatabaseFlag(databaseUrl, env);
+  const { url } = await readDatabaseFlag(databaseUrl, env);
   try {
     if ((await inspectPostgres(url, CONNECT_MS)).gatewayIds.length > 0) return url;
     throw new ConfigError('no gateway uses this database; name that of the gateway that made the token');
@@ -97,6 +97,15 @@ async function checkOptions(options: JoinOptions, env: NodeJS.ProcessEnv): Promi
 
 function gatewayFilesIn(dir: string): string[] {
   return readdirSync(dir).filter((name) => OWN_FILE.test(name) && !KEPT.includes(name));
+}
+
+/** A reference to Vault comes as it is, so that the password reaches no config. */
+async function databaseUrlIn({ database_url = '' }: JoinAnswer, env: NodeJS.ProcessEnv): Promise<string> {
+  if (parseSecretReference(database_url)?.kind !== 'vault') return database_url;
+  return readSecretFlag("the other gateway's database_url", database_url, env).catch((cause) => {
+    const advice = 'Then run join again with the same token and --dir, or give it a --database-url';
+    throw new ConfigError(`${messageOf(cause)}. ${advice}`, { cause });
+  });
 }
 
 async function requireSameDatabase(url: string, id: string): Promise<void> {

@@ -8,7 +8,7 @@ import { EXIT, type ExitCode, messageOf, printableLines, VERSION } from '@myrmex
 import { Command, CommanderError, Option } from 'commander';
 import { pino } from 'pino';
 import { checkup } from './checkup.ts';
-import { type GatewayConfig, loadConfig, loadSetup } from './config.ts';
+import type { GatewayConfig } from './config.ts';
 import { readDatabaseFlag, readSecretFlag } from './database-flag.ts';
 import { backUp, backupLines } from './features/backup/backup.ts';
 import { answerPackOrder } from './features/explore/pack-worker.ts';
@@ -21,6 +21,7 @@ import { type InitOptions, initGateway } from './init.ts';
 import { type JoinOptions, joinGateways } from './join.ts';
 import { Lives } from './lives.ts';
 import { move } from './move.ts';
+import { readForRepair, readGatewayConfig, readSetup } from './read-with-vault.ts';
 import { recoverLog } from './recover-log.ts';
 import { restore, restoreLines } from './restore.ts';
 import { answerJudgeOrder } from './runs/judge-thread.ts';
@@ -47,7 +48,7 @@ program
   .option('--tls', 'serve TLS on loopback too')
   .option(
     '--database-url <url>',
-    'keep the state in this PostgreSQL database, so that more gateways can join; also env:NAME or file:PATH',
+    'keep the state in this PostgreSQL database, so that more gateways can join; also env:NAME, file:PATH or vault:PATH#FIELD',
   )
   .addHelpText(
     'after',
@@ -69,7 +70,10 @@ program
   .option('--http-addr <host:port>', 'where to listen; by default as the other gateway does, on a free port')
   .option('--public-url <url>', "the address at which agents reach this gateway; by default the other's balancer")
   .option('--peer-url <url>', 'the address at which the other gateways reach this one')
-  .option('--database-url <url>', 'if this machine reaches the database another way; env:NAME and file:PATH work too')
+  .option(
+    '--database-url <url>',
+    'if this machine reaches the database another way; also env:NAME, file:PATH or vault:PATH#FIELD',
+  )
   .addHelpText('after', '\nExample:\n  myrmex-gateway join "$(myrmex gateway enroll gw-2)" --dir gw2')
   .action(async (token: string, options: JoinOptions) => {
     // This overwrites the command line, which every local user can read.
@@ -84,15 +88,15 @@ program
   .command('invite')
   .description('print a token for "join" without an admin, where the gateways have a gateway_join_secret')
   .argument('<id>', 'of the new gateway')
-  .requiredOption('--database-url <url>', "the gateways' database; also env:NAME or file:PATH")
-  .requiredOption('--join-secret <secret>', 'their gateway_join_secret, as env:NAME or file:PATH')
+  .requiredOption('--database-url <url>', "the gateways' database; also env:NAME, file:PATH or vault:PATH#FIELD")
+  .requiredOption('--join-secret <secret>', 'their gateway_join_secret, as env:NAME, file:PATH or vault:PATH#FIELD')
   .addHelpText(
     'after',
     '\nExample:\n  myrmex-gateway invite gw-4 --database-url env:DATABASE_URL --join-secret env:JOIN_SECRET',
   )
   .action(async (id: string, { databaseUrl, joinSecret }: { databaseUrl: string; joinSecret: string }) => {
-    const { url } = readDatabaseFlag(databaseUrl, process.env);
-    console.log(await inviteSelf(id, url, readSecretFlag('--join-secret', joinSecret, process.env), new Date()));
+    const { url } = await readDatabaseFlag(databaseUrl, process.env);
+    console.log(await inviteSelf(id, url, await readSecretFlag('--join-secret', joinSecret, process.env), new Date()));
   });
 
 program
@@ -100,15 +104,15 @@ program
   .description('print a new admin token while the gateway is stopped, for when all others are lost or expired')
   .addHelpText('after', '\nExample:\n  myrmex-gateway admin-token --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
-  .action(async () => console.log(await whileStopped(load(), issueAdminToken)));
+  .action(async () => console.log(await whileStopped(await readForRepair(configPath(), process.env), issueAdminToken)));
 
 program
   .command('rotate-key')
   .description('replace the host key while the gateway is stopped; agents follow by themselves')
   .addHelpText('after', '\nExample:\n  myrmex-gateway rotate-key --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
-  .action(() =>
-    whileStopped(load(), async ({ log, keyLines }) => {
+  .action(async () =>
+    whileStopped(await readForRepair(configPath(), process.env), async ({ log, keyLines }) => {
       await log.rotateKey();
       console.log(formatPublicKey(log.key.publicKey));
       // Copies the rotation to the store, so that earlier runs verify even if the log is moved away.
@@ -126,7 +130,7 @@ policyCommand
   .addHelpText('after', '\nExample:\n  myrmex-gateway policy show --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
   .action(async () => {
-    const { keys, notes } = await showPolicy(load());
+    const { keys, notes } = await showPolicy(await load());
     console.log(JSON.stringify(keys, null, 2));
     for (const note of notes) console.error(`myrmex-gateway: ${note}`);
   });
@@ -136,21 +140,21 @@ policyCommand
   .description('put this file in force at every gateway, and drop the keys and tokens that it lacks')
   .addHelpText('after', '\nExample:\n  myrmex-gateway policy apply --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
-  .action(async () => console.log(await applyPolicy(load())));
+  .action(async () => console.log(await applyPolicy(await load())));
 
 program
   .command('recover-log')
   .description("on PostgreSQL: write this gateway's audit log anew from its copy in the database, while it is stopped")
   .addHelpText('after', '\nExample:\n  myrmex-gateway recover-log --config gw/gateway_config.json')
   .configureHelp({ showGlobalOptions: true })
-  .action(async () => console.log(await recoverLog(load())));
+  .action(async () => console.log(await recoverLog(await readForRepair(configPath(), process.env))));
 
 program
   .command('checkup', { hidden: true })
   .description('for "myrmex doctor": print what there is to judge, as JSON')
   .action(async () => {
-    const { setup, policy } = load();
-    console.log(JSON.stringify(await checkup(program.opts<{ config: string }>().config, setup, policy.explore)));
+    const { setup, policy } = await load();
+    console.log(JSON.stringify(await checkup(configPath(), setup, policy.explore)));
   });
 
 program
@@ -160,23 +164,21 @@ program
   .addHelpText('after', '\nExample:\n  myrmex-gateway backup --config gw/gateway_config.json --out backups/monday')
   .configureHelp({ showGlobalOptions: true })
   .action(async ({ out }: { out: string }) => {
-    const { config } = program.opts<{ config: string }>();
-    const manifest = await backUp(config, loadSetup(config), out, new Date());
+    const manifest = await backUp(configPath(), await readSetup(configPath(), process.env), out, new Date());
     console.log(backupLines(manifest, out).join('\n'));
   });
 
 program
   .command('move')
   .description('move the state from SQLite to PostgreSQL while the gateway is stopped, so that more gateways can join')
-  .requiredOption('--database-url <url>', 'an empty database; also env:NAME or file:PATH')
+  .requiredOption('--database-url <url>', 'an empty database; also env:NAME, file:PATH or vault:PATH#FIELD')
   .addHelpText(
     'after',
     '\nExample:\n  myrmex-gateway move --config gw/gateway_config.json --database-url env:DATABASE_URL',
   )
   .configureHelp({ showGlobalOptions: true })
   .action(async ({ databaseUrl }: { databaseUrl: string }) => {
-    const { config } = program.opts<{ config: string }>();
-    console.log((await move(config, readDatabaseFlag(databaseUrl, process.env))).join('\n'));
+    console.log((await move(configPath(), await readDatabaseFlag(databaseUrl, process.env), process.env)).join('\n'));
   });
 
 program
@@ -186,17 +188,21 @@ program
   .requiredOption('--dir <folder>', 'a new or empty folder')
   .option(
     '--database-url <url>',
-    'restore into this empty PostgreSQL database, and not into SQLite; also env:NAME or file:PATH',
+    'restore into this empty PostgreSQL database, and not into SQLite; also env:NAME, file:PATH or vault:PATH#FIELD',
   )
   .addHelpText('after', '\nExample:\n  myrmex-gateway restore backups/monday --dir gw2')
   .action(async (backup: string, { dir, databaseUrl }: { dir: string; databaseUrl?: string }) => {
-    const database = databaseUrl === undefined ? undefined : readDatabaseFlag(databaseUrl, process.env);
-    console.log(restoreLines(await restore(backup, dir, database), process.env).join('\n'));
+    const database = databaseUrl === undefined ? undefined : await readDatabaseFlag(databaseUrl, process.env);
+    console.log((await restoreLines(await restore(backup, dir, database), process.env)).join('\n'));
   });
 
-function load(): GatewayConfig {
+function configPath(): string {
+  return program.opts<{ config: string }>().config;
+}
+
+function load(signal?: AbortSignal): Promise<GatewayConfig> {
   const { config, overrides = '{}' } = program.opts<{ config: string; overrides?: string }>();
-  return loadConfig(config, process.env, parseOverrides(overrides));
+  return readGatewayConfig(config, process.env, parseOverrides(overrides), signal);
 }
 
 async function run(): Promise<void> {

@@ -5,16 +5,16 @@ import { appendToJson, ConfigError, readTextFile } from '@myrmex/config';
 import { counted, messageOf } from '@myrmex/protocol';
 import { replaceFile, syncFolderOf } from '@myrmex/protocol/node';
 import type { Setup } from './base/settings.ts';
-import { loadSetup } from './config.ts';
 import type { DatabaseFlag } from './database-flag.ts';
 import { finishMove, moveStore } from './features/backup/move-store.ts';
+import { readSetup } from './read-with-vault.ts';
 import { asidePaths } from './store/moved.ts';
 
 const URL_FILE = 'database_url';
 
 /** Moves a stopped gateway from SQLite to PostgreSQL, and gives the lines to print. Each step may be repeated. */
-export async function move(configPath: string, database: DatabaseFlag): Promise<string[]> {
-  const setup = loadSetup(configPath);
+export async function move(configPath: string, database: DatabaseFlag, env: NodeJS.ProcessEnv = {}): Promise<string[]> {
+  const setup = await readSetup(configPath, env);
   const { moving, moved } = asidePaths(setup.databasePath);
   if (setup.databaseUrl !== undefined && setup.databaseUrl !== database.url)
     throw new ConfigError(

@@ -1,4 +1,5 @@
-import { type KeyPath, parseConfig } from '@myrmex/config';
+import { isDeepStrictEqual } from 'node:util';
+import { type KeyPath, parseConfig, parseSecretReference } from '@myrmex/config';
 import * as z from 'zod';
 import type { TokenKey } from './access/token-key.ts';
 import { configTokenId } from './access/tokens.ts';
@@ -18,18 +19,33 @@ const SECRETS = [
 ];
 
 /** The policy of a file, in a form that means the same on every machine. */
-export function entriesOf({ source, policy }: GatewayConfig, tokenKey: TokenKey): Entries {
+export function entriesOf(config: GatewayConfig, tokenKey: TokenKey): Entries {
+  const entries = keyEntriesOf(config);
+  for (const { secret, ...rights } of config.policy.staticTokens)
+    entries[TOKEN_PREFIX + configTokenId(tokenKey, secret)] = { value: { token: secret, ...rights } };
+  return entries;
+}
+
+/** All entries but the tokens. */
+export function keyEntriesOf({ source, policy }: GatewayConfig): Entries {
   const { file, files } = source;
   const entries: Entries = {};
+  const fromAnyFolder = (text: string): string => {
+    const reference = parseSecretReference(text);
+    return reference?.kind === 'file' ? `file:${file.resolvePath(reference.target)}` : text;
+  };
   for (const [key, written] of Object.entries(source.asWritten())) {
     if (!Object.hasOwn(PolicyKeys.shape, key) || TOKEN_KEYS.includes(key)) continue;
     const value = withSecrets(written, [key], file.resolveSecret);
-    entries[key] = key === 'scheduled_tasks' ? { value, files } : { value };
+    const unresolved = withSecrets(written, [key], fromAnyFolder);
+    entries[key] = {
+      value,
+      ...(key === 'scheduled_tasks' && { files }),
+      ...(!isDeepStrictEqual(unresolved, value) && { unresolved }),
+    };
   }
   const { folders, urls } = policy.explore.sourceRoots;
   if (entries.source_roots) entries.source_roots = { value: [...folders, ...urls] };
-  for (const { secret, ...rights } of policy.staticTokens)
-    entries[TOKEN_PREFIX + configTokenId(tokenKey, secret)] = { value: { token: secret, ...rights } };
   return entries;
 }
 

@@ -9,7 +9,7 @@ import type { Chain } from './features/audit/chains.ts';
 import { whileStopped } from './services.ts';
 
 /** Makes a gateway's log anew from its copy in the database. The files that were there are kept, as evidence. */
-export function recoverLog(config: GatewayConfig): Promise<string> {
+export function recoverLog(config: Pick<GatewayConfig, 'setup' | 'policy'>): Promise<string> {
   return whileStopped(config, async ({ log, logCopy, chains, now }) => {
     if (!logCopy) throw new ConfigError('this gateway has no database_url, so its log has no copy; restore a backup');
     await chains.list();

@@ -14,6 +14,7 @@ import { standAlone } from './features/backup/stand-alone.ts';
 import { type Voided, voidRights } from './features/backup/void-rights.ts';
 import { PolicyStore } from './features/policy/store.ts';
 import { withLog } from './move.ts';
+import { readGatewayConfig } from './read-with-vault.ts';
 import { issueAdminToken, type Services, whileStopped } from './services.ts';
 
 export interface Restored {
@@ -92,7 +93,7 @@ function bareConfig(dir: string, { gateway_id }: Manifest): GatewayConfig {
   return config;
 }
 
-export function restoreLines(restored: Restored, env: NodeJS.ProcessEnv): string[] {
+export async function restoreLines(restored: Restored, env: NodeJS.ProcessEnv): Promise<string[]> {
   const { manifest, id, voided, configPath, tokenPath, keysLeftOut } = restored;
   const { tokens, sessions, enrollments, grants, campaigns, schedules, pages } = voided;
   const savedIn = restored.removed ? "the old gateways' files" : NAMES.savedConfig;
@@ -104,7 +105,7 @@ export function restoreLines(restored: Restored, env: NodeJS.ProcessEnv): string
       ? [`Left out of the config: ${keysLeftOut.join(', ')}. Copy what is still good from ${savedIn}.`]
       : []),
     ...sharingLines(restored),
-    ...loadingProblems(configPath, env),
+    ...(await loadingProblems(configPath, env)),
     `Make sure that ${restored.removed ? 'every' : 'the'} old gateway is stopped, then:`,
     `  myrmex-gateway --config ${configPath}`,
     `  export MYRMEX_TOKEN=$(cat ${tokenPath})`,
@@ -124,9 +125,9 @@ function sharingLines({ removed, isOnSqlite }: Restored): string[] {
   ];
 }
 
-function loadingProblems(configPath: string, env: NodeJS.ProcessEnv): string[] {
+async function loadingProblems(configPath: string, env: NodeJS.ProcessEnv): Promise<string[]> {
   try {
-    loadConfig(configPath, env);
+    await readGatewayConfig(configPath, env);
     return [];
   } catch (error) {
     return [`The config does not load here yet: ${messageOf(error)}`];

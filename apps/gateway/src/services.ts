@@ -303,7 +303,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
 
 /** Works on the files of a gateway that is not running. The log's lock refuses one that is. */
 export async function whileStopped<T>(
-  { setup, policy }: GatewayConfig,
+  { setup, policy }: Pick<GatewayConfig, 'setup' | 'policy'>,
   work: (services: Services) => Promise<T>,
 ): Promise<T> {
   const logger = pino({ enabled: false });

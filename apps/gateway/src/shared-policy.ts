@@ -10,6 +10,7 @@ import {
   publishedOf,
   revised,
   withEdits,
+  withReferencesOf,
 } from './features/policy/revisions.ts';
 import { PolicyStore } from './features/policy/store.ts';
 import { entriesOf, policyFrom, shownKeysOf } from './policy-entries.ts';
@@ -110,7 +111,7 @@ function publish(
     const last = present && what === 'edits' ? await store.publishedBy(id).catch(ignoreIfWhole) : undefined;
     const entries = !present || what === 'whole' ? file : last ? withEdits(present, last, file) : present.entries;
     policyFrom(entries, config.source.env);
-    const inForce = revised(present, entries, id, (await store.revision()) + 1);
+    const inForce = withReferencesOf(file, revised(present, entries, id, (await store.revision()) + 1));
     if (inForce !== present) await store.putInForce(inForce);
     await store.putPublished(id, publishedOf(file, inForce.revision));
     return { inForce, file, lastRevision: last?.revision };

@@ -12,8 +12,10 @@ export {
   parseConfig,
   type ReadConfigOptions,
   readConfig,
-  resolveSecretReference,
 } from './read-config.ts';
 export { decodeText, readTextFile } from './read-text-file.ts';
+export { envForSecrets, parseSecretReference, resolveSecretReference, secretTargets } from './secret-reference.ts';
 export { type OwnFile, suspectFiles } from './suspect-files.ts';
+export { vaultAddress, vaultCredentialFiles, withoutVaultToken } from './vault-variables.ts';
+export { type VaultLookUp, withVault } from './with-vault.ts';
 export { writeNewFile } from './write-new-file.ts';

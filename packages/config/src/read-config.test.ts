@@ -219,8 +219,8 @@ describe('a loaded file', () => {
   it('resolves secrets from the given environment and from files beside it', () => {
     writeFileSync(join(folder, 'key'), '\ufefffrom-file\r\n');
     const file = load({}, { env: { KEY: 'from-env\n' } });
-    const resolved = ['env:KEY', 'file:key', 'a env:KEY', ''].map((text) => file.resolveSecret(text, []));
-    expect(resolved).toEqual(['from-env', 'from-file', 'a env:KEY', '']);
+    const resolved = ['env:KEY', `\${KEY}`, 'file:key', 'a env:KEY', ''].map((text) => file.resolveSecret(text, []));
+    expect(resolved).toEqual(['from-env', 'from-env', 'from-file', 'a env:KEY', '']);
   });
 
   it.each([
@@ -231,9 +231,12 @@ describe('a loaded file', () => {
     ['file:hunter2', 'no such file'],
     ['file:blank', 'is empty'],
     ['file:', 'must be followed by a path'],
-    [`\${hunter2}`, 'write env:NAME'],
-    ['vault:hunter2#key', 'not resolved'],
-    ['agenix:hunter2', 'file:/run/agenix/NAME'],
+    [`\${hunter2}`, 'is not set'],
+    [`\${KEY:-hunter2}`, 'only the name of one environment variable'],
+    ['vault:hunter2#key', 'the agent has not passed this secret on'],
+    ['agenix:hunter2', 'cannot be read'],
+    ['agenix:../hunter2', 'the name of a file in /run/agenix'],
+    ['agenix:..', 'the name of a file in /run/agenix'],
   ])('refuses the secret %s, and says where', (text, expected) => {
     writeFileSync(join(folder, 'blank'), '\n');
     const file = load({ auth_token: text }, { env: { BLANK: ' ' } });

@@ -16,17 +16,15 @@ import { parseJsonDocument } from './json-document.ts';
 import { parseInput } from './parse-input.ts';
 import { readTextFile } from './read-text-file.ts';
 import { alternatives, childSchemas, intended, knownKeys, literalValues, type Schema } from './schema-walk.ts';
+import { resolveSecretReference, type SecretSources } from './secret-reference.ts';
 
-export interface ReadConfigOptions extends Wording {
-  /** What `env:NAME` references are looked up in. */
-  readonly env?: Environment;
-}
+export type ReadConfigOptions = Wording & SecretSources;
 
 export interface ConfigFile<T> {
   readonly value: T;
   /** Makes a path absolute, starting from the file's folder. */
   resolvePath(path: string): string;
-  /** Resolves `env:NAME` or `file:PATH`, or returns a literal as it is. `at` is where an error will point. */
+  /** Resolves a reference such as `env:NAME`, or returns a literal as it is. `at` is where an error will point. */
   resolveSecret(text: string, at: KeyPath): string;
   /** The located line for a warning. */
   describe(at: KeyPath, message: string): string;
@@ -61,7 +59,7 @@ export function toConfigFile<T>(document: Document, schema: z.ZodType<T>, option
     },
     resolveSecret: (text, at) => {
       try {
-        return resolveSecretReference(text, folder, options.env ?? {});
+        return resolveSecretReference(text, folder, options);
       } catch (error) {
         throw error instanceof ConfigError ? documentError(document, [{ path: at, message: error.message }]) : error;
       }
@@ -69,46 +67,6 @@ export function toConfigFile<T>(document: Document, schema: z.ZodType<T>, option
     describe: (at, message) => describeProblem(document, { path: at, message }),
     error: (problems) => documentError(document, problems),
   };
-}
-
-type Environment = Readonly<Record<string, string | undefined>>;
-
-/** Myrmex Hive resolves these. Taken as written, they would become secrets that anyone could guess. */
-const FOREIGN_FORMS: readonly (readonly [RegExp, string])[] = [
-  [/^\$\{.*\}$/s, 'a variable in braces after "$" is not resolved; write env:NAME'],
-  [/^vault:/, 'vault: references are not resolved; have the secret written to a file, and write file:PATH'],
-  [/^agenix:/, 'agenix: references are not resolved; write file:/run/agenix/NAME'],
-];
-
-/**
- * Resolves `env:NAME` and `file:PATH`; any other text is the secret itself. Errors come without a location.
- * They do not repeat what follows the prefix, since people paste the secret there by mistake.
- */
-export function resolveSecretReference(text: string, folder: string, env: Environment): string {
-  const reference = text.trim();
-  if (reference.startsWith('env:')) return fromEnvironment(reference.slice('env:'.length).trim(), env);
-  if (reference.startsWith('file:')) return fromFile(reference.slice('file:'.length).trim(), folder);
-  const foreign = FOREIGN_FORMS.find(([form]) => form.test(reference));
-  if (foreign) throw new ConfigError(foreign[1]);
-  return text;
-}
-
-function fromEnvironment(name: string, env: Environment): string {
-  if (name === '') throw new ConfigError('env: must be followed by the name of an environment variable');
-  const secret = Object.hasOwn(env, name) ? env[name]?.trim() : undefined;
-  if (secret) return secret;
-  const state = secret === undefined ? 'not set' : 'empty';
-  throw new ConfigError(`the environment variable named here is ${state}; set it for this process`);
-}
-
-function fromFile(path: string, folder: string): string {
-  if (path === '') throw new ConfigError('file: must be followed by a path, absolute or relative to this file');
-  if (startsAtHome(path)) throw new ConfigError('file: cannot use ~ for a home folder; give the path in full');
-  const name = 'the file named here';
-  const secret = readTextFile(resolve(folder, path), name).trim();
-  if (secret === '') throw new ConfigError(`${name} is empty; write the secret into it`);
-  if (secret.includes('\0')) throw new ConfigError(`${name} holds a NUL byte; a secret must be text`);
-  return secret;
 }
 
 function validateDocument<T>(document: Document, schema: z.ZodType<T>, wording: Wording): T {

@@ -100,6 +100,6 @@ function placesOfTrials(configPath: string): string[] {
   ].map((key) => key.trim());
   const keyFiles = keys.flatMap((key) => /^file:\s*(.+)/.exec(key)?.[1] ?? []);
   const places = [config.state_dir, ...keyFiles].map((path) => resolve(dirname(configPath), path));
-  const holdsKey = keys.some((key) => key !== '' && !/^(file|env):/.test(key));
+  const holdsKey = keys.some((key) => key !== '' && !/^((file|env|vault|agenix):|\$\{)/.test(key));
   return holdsKey ? [...places, configPath] : places;
 }

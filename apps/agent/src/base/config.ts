@@ -2,7 +2,14 @@ import { resolve } from 'node:path';
 import { Allowlist, checkAllowlist, publishPolicy } from '@myrmex/allowlist';
 import { type PublicKey, parsePublicKey } from '@myrmex/audit';
 import { sha256 } from '@myrmex/audit/node';
-import { type ConfigFile, type KeyPath, readConfig } from '@myrmex/config';
+import {
+  type ConfigFile,
+  type KeyPath,
+  readConfig,
+  secretTargets,
+  type VaultLookUp,
+  vaultCredentialFiles,
+} from '@myrmex/config';
 import {
   AgentId,
   AllowedCommands,
@@ -115,8 +122,8 @@ export interface AgentConfig {
   warnings: string[];
 }
 
-export function loadConfig(path: string, env: NodeJS.ProcessEnv): AgentConfig {
-  const file = readConfig(path, AgentConfigFile, { unsupported: UNSUPPORTED, env });
+export function loadConfig(path: string, env: NodeJS.ProcessEnv, vault?: VaultLookUp): AgentConfig {
+  const file = readConfig(path, AgentConfigFile, { unsupported: UNSUPPORTED, env, vault });
   const { value } = file;
   const problems = checkAllowlist(value.allowed_commands).map((problem) => ({
     ...problem,
@@ -126,13 +133,7 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv): AgentConfig {
   if (errors.length > 0) throw file.error(errors);
 
   return {
-    identity: {
-      agentId: value.agent_id,
-      keyPath: file.resolvePath(value.private_key_path),
-      logPath: file.resolvePath(value.audit_log_path),
-      rotateBytes: value.audit_rotate_bytes,
-      gatewayKey: gatewayKey(file),
-    },
+    identity: identityOf(file),
     path: resolve(path),
     folder: file.resolvePath('.'),
     gatewayUrls: gatewayUrls(file),
@@ -148,12 +149,32 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv): AgentConfig {
     policy: hostPolicy(file),
     readablePaths: value.readable_paths.map(file.resolvePath),
     logFiles: value.log_files.map(file.resolvePath),
-    privateFiles: [resolve(path), ...[value.private_key_path, ...secretFiles(file)].map(file.resolvePath)],
+    privateFiles: [
+      resolve(path),
+      ...[value.private_key_path, ...secretFiles(file)].map(file.resolvePath),
+      ...vaultCredentialFiles(env),
+    ],
     watchedProcesses: value.watched_processes.map(({ name, pid_file }) => ({
       name,
       pidFile: file.resolvePath(pid_file),
     })),
     warnings: problems.map((problem) => file.describe(problem.path, problem.message)),
+  };
+}
+
+/** This needs none of the secrets that the config refers to. */
+export function loadIdentity(path: string): Identity {
+  return identityOf(readConfig(path, AgentConfigFile, { unsupported: UNSUPPORTED }));
+}
+
+function identityOf(file: File): Identity {
+  const { value } = file;
+  return {
+    agentId: value.agent_id,
+    keyPath: file.resolvePath(value.private_key_path),
+    logPath: file.resolvePath(value.audit_log_path),
+    rotateBytes: value.audit_rotate_bytes,
+    gatewayKey: gatewayKey(file),
   };
 }
 
@@ -180,11 +201,10 @@ function gatewayUrls(file: File): string[] {
 }
 
 function secretFiles({ value }: File): string[] {
-  const paths = value.allowed_commands
+  const texts = value.allowed_commands
     .flatMap((entry) => [entry, ...(entry.forms ?? [])])
-    .flatMap(({ env = {} }) => Object.values(env))
-    .flatMap((text) => /^file:(.*)$/s.exec(text.trim())?.[1]?.trim() ?? []);
-  return [...new Set(paths)];
+    .flatMap(({ env = {} }) => Object.values(env));
+  return [...new Set(secretTargets(texts, 'file'))];
 }
 
 function hostPolicy(file: File): HostPolicy {

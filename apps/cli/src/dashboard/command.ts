@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Client } from '@myrmex/client';
-import { writeNewFile } from '@myrmex/config';
+import { withoutVaultToken, writeNewFile } from '@myrmex/config';
 import { EXIT, LIMITS, messageOf } from '@myrmex/protocol';
 import type { CommandDefinition, Environment } from '../base/command.ts';
 
@@ -70,8 +70,8 @@ async function openBrowser(url: string, { loginPath, allVariables }: Environment
   rmSync(page, { force: true });
   writeNewFile(page, `<!doctype html>\n<meta http-equiv="refresh" content="0; url=${target}">\n`, 0o600);
 
-  // The opener may become the browser, which lives on and has no use for the token.
-  const { MYRMEX_TOKEN: _token, ...env } = allVariables;
+  // The opener may become the browser, which lives on and has no use for a token.
+  const { MYRMEX_TOKEN: _token, ...env } = withoutVaultToken(allVariables);
   const opener = spawn(IS_MAC ? 'open' : 'xdg-open', [page], { env, stdio: 'ignore', detached: true });
   opener.unref();
   await once(opener, 'spawn');

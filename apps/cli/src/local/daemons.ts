@@ -12,6 +12,7 @@ import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, ClientError } from '@myrmex/client';
 import { NodeTransport } from '@myrmex/client/node';
+import { parseSecretReference, vaultAddress, withoutVaultToken } from '@myrmex/config';
 import { AllowlistEntry, EXIT } from '@myrmex/protocol';
 import { CliError } from '../base/cli-error.ts';
 import { writeAgentConfig } from './agent-config.ts';
@@ -133,7 +134,12 @@ async function entryOf(
   config: string,
   env: NodeJS.ProcessEnv | undefined,
 ): Promise<AllowlistEntry> {
-  const printed = await setUp(place, program, ['allowlist-entry', '--config', resolve(config)], env);
+  const printed = await setUp(
+    place,
+    program,
+    ['allowlist-entry', '--config', resolve(config)],
+    withoutVaultToken(env ?? {}),
+  );
   return AllowlistEntry.parse(JSON.parse(printed));
 }
 
@@ -142,9 +148,11 @@ async function entryOf(
  * that may not be needed are left out, and myrmex-trial names one that turns out to be.
  */
 function withoutUnsetKeys(entry: AllowlistEntry, { env = {}, isReference }: AgentOptions): AllowlistEntry {
+  const isSet = ([name, text]: [string, string]): unknown =>
+    parseSecretReference(text)?.kind === 'vault' ? vaultAddress(env) : env[name];
   const forms = entry.forms?.map((form) => {
     if (!form.env || !(isReference || form.args[0] === 'record')) return form;
-    return { ...form, env: Object.fromEntries(Object.entries(form.env).filter(([name]) => env[name])) };
+    return { ...form, env: Object.fromEntries(Object.entries(form.env).filter(isSet)) };
   });
   return { ...entry, forms };
 }

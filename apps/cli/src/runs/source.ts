@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { withoutVaultToken } from '@myrmex/config';
 import { counted, type Snapshot } from '@myrmex/protocol';
 import { type LeftOut, type PackedSnapshot, type PrivatePlaces, packSnapshot, SnapshotError } from '@myrmex/snapshot';
 import { CliError } from '../base/cli-error.ts';
@@ -31,7 +32,7 @@ export async function packSourceWith<Packed extends PackedSnapshot>(
   const login = environment.loginPath();
   const packed = await pack({
     home: environment.allVariables.HOME || '/',
-    userVariables: environment.allVariables,
+    userVariables: withoutVaultToken(environment.allVariables),
     refuse: [login, dirname(login), ...ownFiles],
     trialConfigs: trialConfig === undefined ? [] : [trialConfig],
   }).catch((error) => {

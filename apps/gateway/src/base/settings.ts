@@ -19,6 +19,8 @@ export interface Setup {
   databasePath: string;
   /** Set where the state lies in PostgreSQL. It may hold a password. */
   databaseUrl: string | undefined;
+  /** The `vault:` reference that it came from, if any. A gateway that joins is given this in its place. */
+  databaseUrlInVault?: string | undefined;
   /** Where the other gateways reach this one, if not at its own address. */
   peerUrl: string | undefined;
   /** How long this gateway may be silent before the others give it up. */

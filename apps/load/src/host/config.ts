@@ -63,10 +63,10 @@ export function tierOf({ value }: HostConfig): Tier {
   return highestTier(['write', ...[...value.http, ...settings].map(({ tier }) => tier)]) ?? 'write';
 }
 
-/** Lists the environment variables that the config's secrets are taken from. */
-export function secretVariablesOf({ value }: HostConfig): string[] {
+/** Lists each text of the config that may refer to a secret. */
+export function secretTextsOf({ value }: HostConfig): string[] {
   const settings = value.allowed_commands.flatMap((entry) => [entry, ...(entry.forms ?? [])]);
-  return [...value.http.map(({ headers }) => headers), ...settings.map(({ env = {} }) => env)]
-    .flatMap((values) => Object.values(values))
-    .flatMap((text) => /^env:\s*(.+)$/.exec(text.trim())?.[1] ?? []);
+  return [...value.http.map(({ headers }) => headers), ...settings.map(({ env = {} }) => env)].flatMap((values) =>
+    Object.values(values),
+  );
 }

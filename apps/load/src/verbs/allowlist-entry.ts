@@ -1,5 +1,6 @@
+import { envForSecrets } from '@myrmex/config';
 import { LIMITS, LOAD_STAGES, shorten } from '@myrmex/protocol';
-import { type HostConfig, readHostConfig, secretVariablesOf, tierOf } from '../host/config.ts';
+import { type HostConfig, readHostConfig, secretTextsOf, tierOf } from '../host/config.ts';
 import { type Invocation, TRIAL_ID } from '../host/invocation.ts';
 
 const MOST_PAGES = 128;
@@ -13,7 +14,7 @@ export async function printEntry(invocation: Invocation): Promise<string> {
     throw config.error([{ path: [], message: 'it allows nothing; add "http" or "allowed_commands"' }]);
   const [tier, trial] = [tierOf(config), { regex: TRIAL_ID }];
   // An agent passes none of its environment on, unless the entry names it.
-  const secrets = secretVariablesOf(config).map((name) => [name, `env:${name}`]);
+  const secrets = envForSecrets(secretTextsOf(config));
   const entry = {
     name: invocation.program,
     description: 'Runs the loads of scenarios.',
@@ -26,7 +27,7 @@ export async function printEntry(invocation: Invocation): Promise<string> {
         stdin_max_bytes: LIMITS.stdin_bytes,
         undo: ['stop'],
         undo_after_seconds: Math.ceil(3 * max_seconds + SPARE_SECONDS),
-        env: { ...Object.fromEntries(secrets), MYRMEX_LOAD_TIER: tier },
+        env: { ...secrets, MYRMEX_LOAD_TIER: tier },
       },
       { args: [{ one_of: LOAD_STAGES }, trial, { int: [1, MOST_PAGES] }] },
     ],

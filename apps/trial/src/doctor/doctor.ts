@@ -1,8 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { secretTargets, withVault } from '@myrmex/config';
 import { printableLines } from '@myrmex/protocol';
 import { packSnapshot, unpackSnapshot } from '@myrmex/snapshot';
 import { TrialError } from '../base/trial-error.ts';
-import { type HostConfig, readHostConfig } from '../host/config.ts';
+import { type HostConfig, readHostConfig, secretTexts } from '../host/config.ts';
 import type { Invocation } from '../host/invocation.ts';
 import { runtimeNamed } from '../sandbox/plan.ts';
 import { TreeCache } from '../state/tree-cache.ts';
@@ -12,7 +13,7 @@ import { diagnoseRuntime } from './runtime.ts';
 
 export async function doctor(invocation: Invocation): Promise<undefined> {
   const { args, print } = invocation;
-  const config = readHostConfig(invocation);
+  const config = await readWithSecrets(invocation);
   const names = args.length > 0 ? args : Object.keys(config.runtimes);
   const runtimes = names.map((name) => ({ name, ...runtimeNamed(config, name) }));
   if (names.length === 0) throw config.error([{ path: ['runtimes'], message: 'is empty; add a runtime' }]);
@@ -33,6 +34,21 @@ export async function doctor(invocation: Invocation): Promise<undefined> {
   }
   if (problems > 0) throw new TrialError(`found ${problems} ${problems === 1 ? 'problem' : 'problems'}`);
   return undefined;
+}
+
+/** No agent starts the doctor, so it asks Vault itself. */
+function readWithSecrets(invocation: Invocation): Promise<HostConfig> {
+  return withVault(invocation.env, (vault) => {
+    const config = readHostConfig(invocation, vault);
+    for (const target of secretTargets(secretTexts(config), 'vault')) {
+      try {
+        vault(target);
+      } catch {
+        // The check that needs this secret reports why it is missing.
+      }
+    }
+    return config;
+  });
 }
 
 /** No lease stands behind these trials, so an interrupted doctor has to remove its own. */

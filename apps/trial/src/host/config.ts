@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { type ConfigFile, readConfig } from '@myrmex/config';
+import { type ConfigFile, readConfig, secretTargets, type VaultLookUp } from '@myrmex/config';
 import { ModelParameters, RuntimeName } from '@myrmex/protocol';
 import { MODEL_APIS } from '@myrmex/scenario';
 import * as z from 'zod';
@@ -62,9 +62,9 @@ export interface HostConfig extends ConfigFile<z.infer<typeof Settings>> {
   readonly runtimes: Readonly<Record<string, Runtime>>;
 }
 
-export function readHostConfig(invocation: Invocation): HostConfig {
+export function readHostConfig(invocation: Invocation, vault?: VaultLookUp): HostConfig {
   const path = resolve(configPathOf(invocation));
-  const file = readConfig(path, Settings, { env: invocation.env });
+  const file = readConfig(path, Settings, { env: invocation.env, vault });
   const written = Object.entries(file.value.runtimes);
   const problems = written.flatMap(([name, runtime]) =>
     [...problemsOf(runtime)].map(({ path, message }) => ({ path: ['runtimes', name, ...path], message })),
@@ -74,30 +74,20 @@ export function readHostConfig(invocation: Invocation): HostConfig {
   return { ...file, path, stateDir: file.resolvePath(file.value.state_dir), runtimes };
 }
 
-/** What follows the prefix, in each secret of the config that is given as `env:NAME` or `file:PATH`. */
-export function secretReferences({ value, runtimes }: HostConfig, prefix: 'env:' | 'file:'): string[] {
+/** Each text of the config that may refer to a secret. */
+export function secretTexts({ value, runtimes }: HostConfig): string[] {
   const keys = [value.model, ...Object.values(value.models ?? {})].map((server) => server?.api_key ?? '');
-  return referencesIn([...keys, ...Object.values(runtimes).flatMap(({ env }) => Object.values(env))], prefix);
+  return [...keys, ...Object.values(runtimes).flatMap(({ env }) => Object.values(env))];
 }
 
 /** The same for the credentials of real services, which only a recording is given. */
-export function reachReferences(runtimes: readonly Runtime[], prefix: 'env:' | 'file:'): string[] {
-  return referencesIn(
-    runtimes.flatMap(({ reach }) => secretTextsOf(reach)),
-    prefix,
-  );
-}
-
-function referencesIn(texts: readonly string[], prefix: string): string[] {
-  return texts
-    .map((text) => text.trim())
-    .filter((text) => text.startsWith(prefix))
-    .map((text) => text.slice(prefix.length).trim());
+export function reachTexts(runtimes: readonly Runtime[]): string[] {
+  return runtimes.flatMap(({ reach }) => secretTextsOf(reach));
 }
 
 /** The real paths of what no target may see, even under a folder that it is given. */
 export function privatePaths(config: HostConfig): string[] {
-  const secrets = [...secretReferences(config, 'file:'), ...reachReferences(Object.values(config.runtimes), 'file:')];
+  const secrets = secretTargets([...secretTexts(config), ...reachTexts(Object.values(config.runtimes))], 'file');
   const named = [...secrets, ...config.value.private_paths].map(config.resolvePath);
   return [config.stateDir, config.path, ...named, ...agentFolder(process.ppid)]
     .filter(existsSync)

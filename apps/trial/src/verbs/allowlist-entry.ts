@@ -1,5 +1,6 @@
+import { envForSecrets } from '@myrmex/config';
 import { describePresets, LIMITS, pagesFor } from '@myrmex/protocol';
-import { reachReferences, readHostConfig, secretReferences } from '../host/config.ts';
+import { reachTexts, readHostConfig, secretTexts } from '../host/config.ts';
 import { DIGEST, type Invocation, TRIAL_ID } from '../host/invocation.ts';
 import { searchPath } from '../sandbox/bubblewrap.ts';
 
@@ -11,9 +12,9 @@ export async function printEntry(invocation: Invocation): Promise<string> {
   const snapshotPage = { int: [1, pagesFor(LIMITS.snapshot_bytes)] };
   const stdin_max_bytes = LIMITS.stdin_bytes;
   // An agent passes none of its environment on, unless the entry names it.
-  const trialForm = (references: string[]): object => {
-    const secrets = [...secretReferences(config, 'env:'), ...references].map((name) => [name, `env:${name}`]);
-    const env = secrets.length > 0 && { env: Object.fromEntries(secrets) };
+  const trialForm = (moreTexts: string[]): object => {
+    const secrets = envForSecrets([...secretTexts(config), ...moreTexts]);
+    const env = Object.keys(secrets).length > 0 && { env: secrets };
     return { stdin_max_bytes, undo: ['stop'], undo_after_seconds: LIMITS.lease_seconds, ...env };
   };
   const recordForms = Object.entries(config.runtimes).flatMap(([name, runtime]) => {
@@ -24,7 +25,7 @@ export async function printEntry(invocation: Invocation): Promise<string> {
       args: ['record', name, trial, { regex: `${host}(,${host})*` }],
       tier: 'chaos',
       description: 'Records an AI agent that calls these real services. Its effects are real, and nothing undoes them.',
-      ...trialForm(reachReferences([runtime], 'env:')),
+      ...trialForm(reachTexts([runtime])),
     };
   });
   const entry = {

@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { openSync } from 'node:fs';
+import { withoutVaultToken } from '@myrmex/config';
 import { LIMITS } from '@myrmex/protocol';
 import { TrialError } from '../base/trial-error.ts';
 import { readHostConfig } from '../host/config.ts';
@@ -44,7 +45,7 @@ export async function startTrial(plan: Plan, folder: TrialFolder, invocation: In
 async function detachSupervisor(plan: Plan, folder: TrialFolder, { env }: Invocation): Promise<void> {
   const supervisor = spawn(process.execPath, [plan.program, 'supervise', folder.lease], {
     cwd: '/',
-    env,
+    env: withoutVaultToken(env),
     detached: true,
     stdio: ['pipe', 'ignore', openSync(folder.at('supervisor.log'), 'w', 0o600)],
   });

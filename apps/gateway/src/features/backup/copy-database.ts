@@ -3,7 +3,8 @@ import type { Link } from '@myrmex/audit';
 import { ConfigError } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import type Sqlite from 'better-sqlite3';
-import { Kysely, Migrator, SqliteDialect } from 'kysely';
+import { Kysely, Migrator, SqliteDialect, sql } from 'kysely';
+import { TokenKey } from '../../access/token-key.ts';
 import type { Setup } from '../../base/settings.ts';
 import { ChainStore } from '../../store/chains.ts';
 import { type Database, databaseOn } from '../../store/database.ts';
@@ -11,6 +12,7 @@ import { GatewayStore } from '../../store/gateways.ts';
 import { MIGRATIONS } from '../../store/migrations.ts';
 import type { Schema } from '../../store/schema.ts';
 import { openSqlite } from '../../store/sqlite.ts';
+import { PolicyStore } from '../policy/store.ts';
 import { syncFile } from './new-folder.ts';
 import { allowPauses, anyTablesOf, copyTables, tablesOf } from './tables.ts';
 
@@ -45,7 +47,7 @@ function fromSqlite(from: string, to: string): void {
 }
 
 /** It migrates nothing there, since the gateways may still be those of an earlier release. */
-async function fromPostgres(url: string, { id, gatewayTimeoutMs }: Setup, to: string): Promise<Shared> {
+async function fromPostgres(url: string, { id, gatewayTimeoutMs, tokenKeyPath }: Setup, to: string): Promise<Shared> {
   const { Postgres } = await import('../../store/postgres.ts');
   const live = databaseOn(new Postgres(url, gatewayTimeoutMs).shared());
   const copy = new Kysely<Schema>({ dialect: new SqliteDialect({ database: openSqlite(to) }) });
@@ -59,6 +61,12 @@ async function fromPostgres(url: string, { id, gatewayTimeoutMs }: Setup, to: st
         throw new ConfigError(`gateway ${id} is not one of this database's; back up at a gateway that is`);
       const tables = await tablesOf(anyTablesOf(copy));
       await copy.transaction().execute((into) => copyTables(tables, anyTablesOf(trx), anyTablesOf(into)));
+      // Otherwise the rows that held the secrets would stay in the file's free pages.
+      await sql`pragma secure_delete = on`.execute(copy);
+      await new PolicyStore(copy, new TokenKey(tokenKeyPath)).dropResolvedSecrets().catch((error) => {
+        // Rows that do not open give nothing away, and all the rest is still worth having.
+        if (!(error instanceof ConfigError)) throw error;
+      });
       const ends = await new ChainStore(trx).ends();
       const others = ends.map(({ gateway_id }) => gateway_id).filter((each) => each !== id);
       return { others, ownEnd: ends.find(({ gateway_id }) => gateway_id === id) };

@@ -98,7 +98,7 @@ export class Invitations {
     return {
       inviter: { gateway_id: setup.id, public_key: log.key.publicKey },
       token_key: tokenKey.pem,
-      database_url: request.needs_database_url ? setup.databaseUrl : undefined,
+      database_url: request.needs_database_url ? (setup.databaseUrlInVault ?? setup.databaseUrl) : undefined,
       tls: typeof setup.tls === 'string' ? setup.tls : 'own',
       address: setup.address,
       gateway_timeout_seconds: setup.gatewayTimeoutMs / 1000,

@@ -6,7 +6,12 @@ export const TOKEN_PREFIX = 'token ';
 const REPLACED_KEPT = 10_000;
 
 /** A key as its file has it, with its secrets in place of their references, and the text of the files that it names. */
-const Entry = z.strictObject({ value: z.unknown(), files: z.record(z.string(), z.string()).optional() });
+const Entry = z.strictObject({
+  value: z.unknown(),
+  files: z.record(z.string(), z.string()).optional(),
+  /** The value with its references, if it has any, which is what a backup keeps. Two files may differ in this alone. */
+  unresolved: z.unknown().optional(),
+});
 
 /** By the key's name. Each token of the config is an entry of its own, named by its id. */
 const Entries = z.record(z.string(), Entry);
@@ -64,6 +69,27 @@ export function revised(present: InForce | undefined, entries: Entries, by: stri
   return { version: 1, revision, by, changed, entries, replaced };
 }
 
+/** A secret that has moved behind a reference is no edit, but backups must stop holding it. Gives `inForce` itself if none has. */
+export function withReferencesOf(file: Entries, inForce: InForce): InForce {
+  const { entries } = inForce;
+  const moved = Object.entries(file).filter(
+    ([name, { unresolved }]) =>
+      unresolved !== undefined &&
+      digestOf(name, file) === digestOf(name, entries) &&
+      canonicalJson(unresolved) !== canonicalJson(entries[name]?.unresolved ?? null),
+  );
+  return moved.length === 0 ? inForce : { ...inForce, entries: { ...entries, ...Object.fromEntries(moved) } };
+}
+
+/** As a backup keeps it: with references in place of their secrets, and only the names of tokens, which a restore leaves out. */
+export function withoutResolvedSecrets(inForce: InForce): InForce {
+  const entries = Object.entries(inForce.entries).map(([name, { unresolved, value, ...entry }]) => [
+    name,
+    { ...entry, value: name.startsWith(TOKEN_PREFIX) ? null : (unresolved ?? value) },
+  ]);
+  return { ...inForce, entries: Object.fromEntries(entries), replaced: [] };
+}
+
 export function differences(one: Entries, other: Entries): string[] {
   return namesIn(one, other).filter((name) => digestOf(name, one) !== digestOf(name, other));
 }
@@ -73,5 +99,6 @@ function namesIn(one: object, other: object): string[] {
 }
 
 function digestOf(name: string, entries: Entries): string {
-  return sha256(canonicalJson([name, entries[name] ?? null]));
+  const { unresolved: _unresolved, ...entry } = entries[name] ?? {};
+  return sha256(canonicalJson([name, entries[name] ? entry : null]));
 }

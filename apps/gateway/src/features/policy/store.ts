@@ -2,7 +2,7 @@ import { ConfigError } from '@myrmex/config';
 import { CompactEncrypt, compactDecrypt } from 'jose';
 import * as z from 'zod';
 import type { Database } from '../../store/database.ts';
-import { InForce, Published } from './revisions.ts';
+import { InForce, Published, withoutResolvedSecrets } from './revisions.ts';
 
 /** No gateway can have this id. */
 const IN_FORCE = '*';
@@ -36,6 +36,13 @@ export class PolicyStore {
 
   putPublished(gatewayId: string, published: Published): Promise<void> {
     return this.#write(gatewayId, published);
+  }
+
+  /** For the copy in a backup, which also holds the key that opens these rows. */
+  async dropResolvedSecrets(): Promise<void> {
+    const inForce = await this.inForce();
+    await this.#db.deleteFrom('shared_config').execute();
+    if (inForce) await this.putInForce(withoutResolvedSecrets(inForce));
   }
 
   #row(name: string): Promise<{ revision: number; sealed: string } | undefined> {
