@@ -104,7 +104,10 @@ it('a load sends a header from Vault, which the agent has fetched for it', async
   const load = { http: { method: 'GET', url: service.url }, rate: '20/s' };
   const step = { argv: ['true'] };
   const faults = [{ argv: ['touch', join(dir, 'hit')], landed: { argv: ['test', '-e', join(dir, 'hit')] } }];
-  writeFileSync(scenario, JSON.stringify({ version: 1, kind: 'service', id: 'a', steady: [step], load, faults }));
+  writeFileSync(
+    scenario,
+    JSON.stringify({ version: 1, kind: 'service', id: 'a', steady: [step], load, faults, recover: { steps: [step] } }),
+  );
   const entry = await must(bin('myrmex-load', 'allowlist-entry', '--config', config));
   const others = ['true', 'touch', 'test'].map((name) => ({ name, args_regex: '.*' }));
   const fleet = await startFleet({ allowed_commands: [JSON.parse(entry), ...others], agentEnv: vault.env });
