@@ -82,7 +82,7 @@ describe('a saved login', () => {
   });
 
   it.each([
-    ['{"version":2}', 4, 'newer release'],
+    ['{"version":3}', 4, 'newer release'],
     ['{"version":1,"token":hunter2}', 2, 'damaged'],
   ])('that reads %s exits %i, and is not quoted', async (text, exitCode, message) => {
     const { code, stderr } = await myrmex(['status'], configHome(text));

@@ -17,7 +17,14 @@ function catchSignals(): AbortSignal {
 
 // The process ends by itself once its output has drained. process.exit() would cut off what a pipe has not taken yet.
 void runCli(argv.slice(2), new Output(process.stdout, process.stderr), {
-  variables: { url: env.MYRMEX_URL || undefined, token: env.MYRMEX_TOKEN || undefined, ca: env.MYRMEX_CA || undefined },
+  variables: {
+    url: env.MYRMEX_URL || undefined,
+    token: env.MYRMEX_TOKEN || undefined,
+    tokenFile: env.MYRMEX_TOKEN_FILE || undefined,
+    ca: env.MYRMEX_CA || undefined,
+    cert: env.MYRMEX_CERT || undefined,
+    key: env.MYRMEX_KEY || undefined,
+  },
   allVariables: env,
   home: homedir,
   loginPath: () => join(configHome(), 'myrmex', 'login.json'),

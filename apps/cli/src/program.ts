@@ -2,6 +2,7 @@ import { VERSION } from '@myrmex/protocol';
 import { Command, Option } from 'commander';
 import { APPROVAL_COMMANDS } from './access/approvals.ts';
 import { login } from './access/login.ts';
+import { logout } from './access/logout.ts';
 import { TOKEN_COMMANDS } from './access/tokens.ts';
 import { allowlistCheck, allowlistLint } from './allowlist/commands.ts';
 import { ask } from './asks/command.ts';
@@ -36,6 +37,7 @@ import type { Output } from './terminal/output.ts';
 const COMMANDS: readonly CommandDefinition[] = [
   demo,
   login,
+  logout,
   status,
   doctor,
   dashboard,
@@ -105,6 +107,8 @@ export function buildProgram(output: Output, firstArgument: string | undefined, 
     .option('--url <url>', "the gateway's address (or MYRMEX_URL, or the saved login)")
     .option('--token <token>', 'your token (or MYRMEX_TOKEN, or the saved login)')
     .option('--ca <file>', "the gateway's certificate or its authority's, as PEM (or MYRMEX_CA)")
+    .option('--cert <file>', 'your client certificate, as PEM (or MYRMEX_CERT, or the saved login)')
+    .option('--key <file>', 'its private key, unless that file holds it too (or MYRMEX_KEY)')
     .addOption(new Option('-o, --output <format>', 'how to print').choices(['text', 'json']).default('text'))
     .version(VERSION)
     .addHelpText('after', `${examplesText(['myrmex demo', 'myrmex call --help'])}\n${EXIT_CODES}`);

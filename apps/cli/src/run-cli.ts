@@ -67,15 +67,17 @@ function createContext(
   const { output, environment, local } = parts;
   const flags = (): GatewaySettings => local?.settings ?? given;
   let connection: Connection | undefined;
+  const connected = (): Connection => {
+    connection ??= connect(backgroundLogin(flags(), environment, output) ?? resolveLogin(flags(), environment));
+    return connection;
+  };
   return {
     ...parts,
     get flags(): GatewaySettings {
       return flags();
     },
-    client: () => {
-      connection ??= connect(backgroundLogin(flags(), environment, output) ?? resolveLogin(flags(), environment));
-      return connection.client;
-    },
+    client: () => connected().client,
+    certificate: () => connected().certificate?.(),
     interruption: () => {
       const controller = new AbortController();
       for (const cause of [environment.catchSignals(), output.closed]) {

@@ -11,7 +11,7 @@ import type { TransportError } from './transport.ts';
 
 /**
  * - `rejected`: the request was turned down, by the gateway or before it was sent.
- * - `unsent`: the gateway was not reached.
+ * - `unsent`: the gateway was not reached, or could not yet tell who asks.
  * - `uncertain`: the request left, and may have taken effect.
  */
 type Fate = 'rejected' | 'unsent' | 'uncertain';

@@ -31,6 +31,11 @@ export class Client {
     return (await this.#http.get('/api/model-contexts', {}, response, { deadlineMs: CALL_DEADLINE_MS })).contexts;
   }
 
+  /** Needs no credential. */
+  signInOptions(): Promise<api.SignInOptions> {
+    return this.#http.get('/api/sign-in', {}, api.SignInOptions);
+  }
+
   createLoginCode(): Promise<api.LoginCode> {
     return this.#http.post('/api/login-codes', {}, api.LoginCode);
   }

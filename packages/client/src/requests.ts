@@ -1,5 +1,4 @@
 import {
-  ErrorBody,
   type ErrorCode,
   errorInfo,
   gatewayUrlProblem,
@@ -9,12 +8,14 @@ import {
   utf8Length,
 } from '@myrmex/protocol';
 import type * as z from 'zod';
+import { refusalIn, unreadable } from './answer.ts';
 import { ClientError, fromTransportError } from './client-error.ts';
+import { bearerHeaders } from './token-source.ts';
 import { type HttpRequest, type HttpResponse, proxyFailure, type Transport, TransportError } from './transport.ts';
 
 export interface ClientOptions {
   url: string;
-  /** The token is null in a browser, whose cookie stands for one. */
+  /** The token is null where a cookie or a client certificate stands for one, or the transport adds it. */
   token: string | null;
   transport: Transport;
 }
@@ -36,11 +37,8 @@ export class Requests {
   constructor({ url, token, transport }: ClientOptions) {
     const problem = gatewayUrlProblem(url);
     if (problem) throw rejected('BAD_REQUEST', `bad gateway URL: ${problem}`);
-    if (token !== null && !/^[ -~]+$/.test(token)) {
-      throw rejected('BAD_REQUEST', 'a token is one line of ASCII; check how it was copied');
-    }
     this.url = new URL(url).href.replace(/\/+$/, '');
-    this.#credentials = token === null ? {} : { authorization: `Bearer ${token}` };
+    this.#credentials = bearerHeaders(token);
     this.#transport = transport;
   }
 
@@ -99,16 +97,7 @@ function rejected(code: ErrorCode, message: string): ClientError {
 
 /** The body, if it fits `schema`. Otherwise throws the gateway's error, or says that the answer cannot be read. */
 function readAnswer<T>(response: HttpResponse, schema: z.ZodType<T>, url: string): T {
-  const { status } = response;
-  const body = tryParseJson(response.body, parseBoundedJson);
-  const answer = schema.safeParse(body);
+  const answer = schema.safeParse(tryParseJson(response.body, parseBoundedJson));
   if (answer.success) return answer.data;
-  const refusal = status >= 400 ? ErrorBody.safeParse(body).data : undefined;
-  if (refusal) throw new ClientError(status < 500 ? 'rejected' : 'uncertain', refusal.error, status);
-  const advice =
-    status >= 300 && status < 400
-      ? "Redirects are not followed. Use the gateway's own URL."
-      : 'Check that the URL names a Myrmex gateway, and that it is of the same release as this client.';
-  const message = `the answer from ${url} (HTTP ${status}) cannot be read`;
-  throw proxyFailure(status) ?? new ClientError('uncertain', errorInfo('CONNECTION_LOST', message, advice), status);
+  throw refusalIn(response, url) ?? proxyFailure(response.status) ?? unreadable(response, url);
 }

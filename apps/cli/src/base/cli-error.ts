@@ -5,6 +5,8 @@ const EXIT_CODES = {
   BAD_FILE: EXIT.usage,
   LOG_DAMAGED: EXIT.no,
   DEMO_FAILED: EXIT.no,
+  LOGIN_REFUSED: EXIT.refused,
+  LOGIN_TIMED_OUT: EXIT.noAnswer,
   FORMAT_TOO_NEW: EXIT.noAnswer,
   LOCAL_FAILED: EXIT.noAnswer,
   LOCAL_IN_USE: EXIT.noAnswer,

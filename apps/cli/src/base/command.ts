@@ -1,4 +1,5 @@
 import type { Client } from '@myrmex/client';
+import type { ClientCertificate } from '@myrmex/client/node';
 import type { ExitCode } from '@myrmex/protocol';
 import type { Command, OptionValues } from 'commander';
 import type { Output } from '../terminal/output.ts';
@@ -29,11 +30,15 @@ export interface Mode<Options = OptionValues> {
   run(context: Context, options: Options, paths: string | string[]): Promise<ExitCode>;
 }
 
-/** Where the gateway is and how to be let in. `ca` is a path. */
+/** Where the gateway is and how to be let in. All but `url` and `token` are paths. */
 export interface GatewaySettings {
   url?: string;
   token?: string;
+  /** Only a variable gives this. */
+  tokenFile?: string;
   ca?: string;
+  cert?: string;
+  key?: string;
 }
 
 /** All that the process was given, besides its arguments and its output. */
@@ -78,6 +83,8 @@ export interface Context {
   output: Output;
   /** The client for the flags, the variables and the saved login. Throws if they name no gateway or no token. */
   client(): Client;
+  /** The client certificate that `client` shows, if any. */
+  certificate(): ClientCertificate | undefined;
   /** For a command that cleans up after itself: aborts on a signal or a closed stdout, and cuts off requests. */
   interruption(): AbortSignal;
 }

@@ -11,7 +11,8 @@ export interface Failure {
 
 const BAD_REQUEST_STATUSES = [400, 404, 409, 413, 415];
 const REFUSAL_STATUSES = [401, 403, 429];
-const TOKEN_ADVICE = 'Check --token, MYRMEX_TOKEN and the saved login, in that order, or ask an admin for a new token.';
+const TOKEN_ADVICE =
+  'Check --token, MYRMEX_TOKEN, MYRMEX_TOKEN_FILE, the saved login and --cert, in that order, or ask an admin for access.';
 
 export function describeFailure(thrown: unknown): Failure {
   if (thrown instanceof ClientError) {

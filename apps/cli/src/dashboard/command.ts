@@ -1,10 +1,10 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Client } from '@myrmex/client';
-import { withoutVaultToken, writeNewFile } from '@myrmex/config';
+import { writeNewFile } from '@myrmex/config';
 import { EXIT, LIMITS, messageOf } from '@myrmex/protocol';
+import { hasDesktop, openBrowser } from '../base/browser.ts';
 import type { CommandDefinition, Environment } from '../base/command.ts';
 
 export const dashboard: CommandDefinition<{ open?: boolean }> = {
@@ -23,7 +23,7 @@ export const dashboard: CommandDefinition<{ open?: boolean }> = {
     if (open ?? (output.isTerminal && !output.json && hasDesktop(environment))) {
       // A link works once, so the browser gets its own, and the printed one stays good.
       const { url } = await loginLink(client());
-      await openBrowser(url, environment).catch((error) =>
+      await openPrivately(url, environment).catch((error) =>
         output.note(`No browser was opened: ${messageOf(error)}. Paste the link into one.`),
       );
     }
@@ -56,23 +56,12 @@ export async function untilAborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
 }
 
-const IS_MAC = process.platform === 'darwin';
-
-function hasDesktop({ allVariables: { DISPLAY, WAYLAND_DISPLAY, SSH_CONNECTION } }: Environment): boolean {
-  return !SSH_CONNECTION && (IS_MAC || Boolean(DISPLAY || WAYLAND_DISPLAY));
-}
-
 /** Every local user can read a program's arguments, so the opener is given a private page that leads on to `url`. */
-async function openBrowser(url: string, { loginPath, allVariables }: Environment): Promise<void> {
-  const page = join(dirname(loginPath()), 'open-dashboard.html');
+async function openPrivately(url: string, environment: Environment): Promise<void> {
+  const page = join(dirname(environment.loginPath()), 'open-dashboard.html');
   const target = url.replace(/[&"]/g, (character) => `&#${character.charCodeAt(0)};`);
   mkdirSync(dirname(page), { recursive: true, mode: 0o700 });
   rmSync(page, { force: true });
   writeNewFile(page, `<!doctype html>\n<meta http-equiv="refresh" content="0; url=${target}">\n`, 0o600);
-
-  // The opener may become the browser, which lives on and has no use for a token.
-  const { MYRMEX_TOKEN: _token, ...env } = withoutVaultToken(allVariables);
-  const opener = spawn(IS_MAC ? 'open' : 'xdg-open', [page], { env, stdio: 'ignore', detached: true });
-  opener.unref();
-  await once(opener, 'spawn');
+  await openBrowser(page, environment);
 }

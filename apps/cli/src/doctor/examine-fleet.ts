@@ -30,7 +30,7 @@ export interface HostChoice {
 
 export async function examineFleet(context: Context, choice: HostChoice): Promise<Examination> {
   const client = context.client();
-  const { certificate, offset } = await knock(client.url);
+  const { certificate, offset } = await knock(client.url, context.certificate());
   const outside = [
     ...(certificate ? judgeCertificate(certificate, client.url, Date.now()) : []),
     ...(offset ? judgeClock(GATEWAY, offset, "this machine's") : []),

@@ -3,6 +3,7 @@ import { get as getHttp } from 'node:http';
 import { get as getHttps } from 'node:https';
 import { isIP } from 'node:net';
 import { TLSSocket } from 'node:tls';
+import type { ClientCertificate } from '@myrmex/client/node';
 import {
   type Alarm,
   CONTEXT_CURE,
@@ -26,9 +27,9 @@ interface Knock {
 }
 
 /** Asks for /healthz. Any certificate is let through, so that a bad one can be named; no token goes this way. */
-export function knock(url: string): Promise<Knock> {
+export function knock(url: string, own?: ClientCertificate): Promise<Knock> {
   const get = new URL(url).protocol === 'https:' ? getHttps : getHttp;
-  const options = { agent: false, rejectUnauthorized: false, signal: AbortSignal.timeout(DEADLINE_MS) };
+  const options = { ...own, agent: false, rejectUnauthorized: false, signal: AbortSignal.timeout(DEADLINE_MS) };
   const askedMs = Date.now();
   return new Promise((resolve) => {
     get(`${url}/healthz`, options, (response) => {

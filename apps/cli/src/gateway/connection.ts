@@ -1,29 +1,48 @@
-import { mkdirSync, readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { Client } from '@myrmex/client';
-import { NodeTransport, parseCertificates } from '@myrmex/client/node';
-import { codeOf, gatewayUrlProblem, LIMITS } from '@myrmex/protocol';
-import { replaceFile } from '@myrmex/protocol/node';
-import * as z from 'zod';
-import { CliError, fileError, tryFile } from '../base/cli-error.ts';
+import { Client, type ClientOptions, type TokenSource, withTokens } from '@myrmex/client';
+import { type ClientCertificate, NodeTransport, parseCertificates, TLS_ADVICE } from '@myrmex/client/node';
+import { gatewayUrlProblem, LIMITS } from '@myrmex/protocol';
+import { CliError } from '../base/cli-error.ts';
 import type { Environment, GatewaySettings } from '../base/command.ts';
 import { readFlagFile } from '../base/files.ts';
+import { certificateSource } from '../credentials/client-certificate.ts';
+import { type CertificatePaths, readLogin, readLoginFor } from '../credentials/saved-login.ts';
+import { findToken } from '../credentials/token-choice.ts';
 import type { Output } from '../terminal/output.ts';
 import { findBackground, outdatedNote } from './background-record.ts';
 
+export interface Address {
+  url: string;
+  /** PEM text. */
+  ca?: string | undefined;
+  certificate?: CertificatePaths | undefined;
+}
+
+export interface Login extends Address {
+  token: string | TokenSource | null;
+}
+
 export interface Connection {
   client: Client;
+  /** For a request that `client` has no method for. */
+  options: ClientOptions;
+  certificate: (() => ClientCertificate) | undefined;
   close(): void;
 }
 
-export function connect({ url, token, ca }: Login): Connection {
-  const transport = new NodeTransport({ token, ca: parseCertificates(ca ?? '') });
-  return { client: new Client({ url, token, transport }), close: () => transport.close() };
+export function connect({ url, token: given, ca, certificate: paths }: Login): Connection {
+  const token = typeof given === 'string' ? given : null;
+  const certificate = paths && certificateSource(paths);
+  const direct = new NodeTransport({ token, ca: parseCertificates(ca ?? ''), certificate });
+  const transport = typeof given === 'function' ? withTokens(direct, given) : direct;
+  const client = new Client({ url, token, transport });
+  return { client, options: { url: client.url, token, transport }, certificate, close: () => direct.close() };
 }
 
 /** Half a login counts too, so that it is reported, and never taken for a wish to use the background gateway. */
 export function isGatewayNamed(flags: GatewaySettings, { variables, loginPath }: Environment): boolean {
-  const given = [flags, variables].some(({ url, token, ca }) => (url ?? token ?? ca) !== undefined);
+  const given = [flags, variables].some(
+    ({ url, token, tokenFile, ca, cert, key }) => (url ?? token ?? tokenFile ?? ca ?? cert ?? key) !== undefined,
+  );
   return given || readLogin(loginPath()) !== undefined;
 }
 
@@ -43,29 +62,51 @@ export function backgroundLogin(flags: GatewaySettings, environment: Environment
 /** Flags outrank variables, which outrank the saved login. */
 export function resolveLogin(flags: GatewaySettings, environment: Environment): Login {
   const address = resolveAddress(flags, environment);
-  const token = (flags.token ?? environment.variables.token ?? savedFor(address.url, environment)?.token)?.trim();
-  if (token) return { ...address, token };
-  const advice = 'Pass --token, set MYRMEX_TOKEN, or run "myrmex login". A saved token is used only for its own URL.';
-  throw new CliError('USAGE', `there is no token for ${address.url}`, advice);
+  const { url } = address;
+  const certificate = address.certificate ?? (isPlain(url) ? undefined : savedCertificate(url, flags, environment));
+  return { ...address, certificate, token: findToken({ url, certificate }, flags, environment) };
 }
 
-export function resolveAddress(flags: GatewaySettings, environment: Environment): Omit<Login, 'token'> {
-  const url = flags.url ?? environment.variables.url ?? readLogin(environment.loginPath())?.url;
+/** The certificate is only one that a flag or a variable names. */
+export function resolveAddress(flags: GatewaySettings, environment: Environment): Address {
+  const { variables, loginPath } = environment;
+  const url = flags.url ?? variables.url ?? readLogin(loginPath())?.url;
   if (url === undefined) {
     const advice = 'Pass --url, set MYRMEX_URL, or run "myrmex login --url URL". To try Myrmex out, run "myrmex demo".';
     throw new CliError('USAGE', 'no gateway is named', advice);
   }
   const problem = gatewayUrlProblem(url);
   if (problem) throw new CliError('USAGE', `bad gateway URL (--url or MYRMEX_URL): ${problem}`);
-  if (new URL(url).protocol === 'http:') return { url };
-  const caPath = flags.ca ?? environment.variables.ca;
-  return { url, ca: caPath === undefined ? savedFor(url, environment)?.ca : readCertificates(caPath) };
+  if (isPlain(url)) {
+    if ((flags.cert ?? flags.key) === undefined) return { url };
+    throw new CliError('USAGE', `a client certificate needs TLS, and ${url} has none`, TLS_ADVICE);
+  }
+  const caPath = flags.ca ?? variables.ca;
+  const ca = caPath === undefined ? readLoginFor(url, loginPath())?.ca : readCertificates(caPath);
+  return { url, ca, certificate: givenCertificate(flags, variables) };
 }
 
-function savedFor(url: string, environment: Environment): Login | undefined {
-  const saved = readLogin(environment.loginPath());
-  const normal = (text: string): string => new URL(text).href.replace(/\/+$/, '');
-  return saved && normal(saved.url) === normal(url) ? saved : undefined;
+export function isPlain(url: string): boolean {
+  return new URL(url).protocol === 'http:';
+}
+
+/** MYRMEX_KEY is the key of MYRMEX_CERT where that is set, and so not of a certificate that a flag names. */
+function givenCertificate(flags: GatewaySettings, variables: GatewaySettings): CertificatePaths | undefined {
+  const cert = flags.cert ?? variables.cert;
+  const key = flags.key ?? ((variables.cert ?? cert) === cert ? variables.key : undefined);
+  if (cert !== undefined) return { cert, key };
+  if (key === undefined) return undefined;
+  throw new CliError('USAGE', '--key or MYRMEX_KEY names a key, but neither --cert nor MYRMEX_CERT its certificate');
+}
+
+/** A saved login that cannot be read does not stop someone who brings a token. */
+function savedCertificate(url: string, flags: GatewaySettings, environment: Environment): CertificatePaths | undefined {
+  try {
+    return readLoginFor(url, environment.loginPath())?.certificate;
+  } catch (error) {
+    if ((flags.token ?? environment.variables.token) === undefined) throw error;
+    return undefined;
+  }
 }
 
 function readCertificates(path: string): string {
@@ -74,42 +115,4 @@ function readCertificates(path: string): string {
   const advice =
     "Name the tls_cert.pem beside the gateway's config, or the certificate of the authority that signed it.";
   throw new CliError('BAD_FILE', `--ca ${path} holds no sound PEM certificate`, advice);
-}
-
-const VERSION = 1;
-
-/** `ca` is the PEM text itself, so that the login outlives the file it was read from. */
-const SavedLogin = z.object({
-  version: z.literal(VERSION),
-  url: z.url(),
-  token: z.string(),
-  ca: z.string().optional(),
-});
-const NewerLogin = z.object({ version: z.int().gt(VERSION) });
-
-export type Login = Omit<z.infer<typeof SavedLogin>, 'version'>;
-
-function readLogin(path: string): Login | undefined {
-  let value: unknown;
-  try {
-    value = JSON.parse(readFileSync(path, 'utf8').trim());
-  } catch (cause) {
-    if (codeOf(cause) === 'ENOENT' || codeOf(cause) === 'ENOTDIR') return undefined;
-    // A syntax error is not passed on, since it quotes the text around it: the token.
-    if (!(cause instanceof SyntaxError)) throw fileError(`read the saved login ${path}`, cause);
-  }
-  if (NewerLogin.safeParse(value).success) {
-    throw new CliError('FORMAT_TOO_NEW', `${path} was saved by a newer release; upgrade Myrmex, or delete the file`);
-  }
-  const login = SavedLogin.safeParse(value).data;
-  if (login) return login;
-  throw new CliError('BAD_FILE', `the saved login ${path} is damaged; delete it and run "myrmex login" again`);
-}
-
-export function saveLogin(path: string, { url, token, ca }: Login): void {
-  const text = `${JSON.stringify({ version: VERSION, url, token, ca }, null, 2)}\n`;
-  tryFile(`save the login in ${path}`, () => {
-    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    replaceFile(path, text, 0o600);
-  });
 }

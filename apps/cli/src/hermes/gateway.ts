@@ -1,11 +1,10 @@
-import { Client } from '@myrmex/client';
-import { NodeTransport, parseCertificates } from '@myrmex/client/node';
+import type { Client } from '@myrmex/client';
 import { CallStatus, ErrorInfo } from '@myrmex/protocol';
 import * as z from 'zod';
 import { CliError } from '../base/cli-error.ts';
 import type { Context } from '../base/command.ts';
 import { findBackground, outdatedNote } from '../gateway/background-record.ts';
-import { isGatewayNamed, type Login, resolveLogin } from '../gateway/connection.ts';
+import { connect, isGatewayNamed, type Login, resolveLogin } from '../gateway/connection.ts';
 import { ensureBackground } from '../local/background.ts';
 import { forward } from '../mcp/forward.ts';
 
@@ -39,15 +38,14 @@ export async function reachGateway(
   return { ...assistant, approver: admin.client, outdated: outdatedNote(record), close };
 }
 
-function open({ url, token, ca }: Login): Gateway {
-  const transport = new NodeTransport({ token, ca: parseCertificates(ca ?? '') });
-  const client = new Client({ url, token, transport });
+function open(login: Login): Gateway {
+  const { client, options, close } = connect(login);
   async function callTool(name: string, given: object): Promise<ToolResult> {
     const request = { id: 1, method: 'tools/call', params: { name, arguments: given } };
     const body = JSON.stringify({ jsonrpc: '2.0', ...request });
-    const answer = await forward({ url: client.url, token, transport }, { request, body, revision: undefined });
+    const answer = await forward(options, { request, body, revision: undefined });
     if ('error' in answer) throw new CliError('USAGE', answer.error.message);
     return ToolResult.parse(answer.result.structuredContent);
   }
-  return { client, callTool, close: () => transport.close() };
+  return { client, callTool, close };
 }

@@ -6,7 +6,15 @@ import type { Context } from '../base/command.ts';
 export const LOCAL_AGENT = 'local';
 export const LOCAL_FOLDER = '.myrmex';
 
-const WITHOUT_LOCAL = ['demo', 'login', 'scenario new', 'scenario schema', 'allowlist check', 'allowlist lint'];
+const WITHOUT_LOCAL = [
+  'demo',
+  'login',
+  'logout',
+  'scenario new',
+  'scenario schema',
+  'allowlist check',
+  'allowlist lint',
+];
 const NOUNS_WITHOUT_LOCAL = /^(local|hermes) /;
 
 export type LocalOptions = { local?: boolean; allowlist?: string; loadConfig?: string; reference?: boolean };
@@ -14,7 +22,7 @@ export type LocalOptions = { local?: boolean; allowlist?: string; loadConfig?: s
 export function addLocalOptions(program: Command): Command {
   const help = `start a gateway and an agent named ${LOCAL_AGENT} for this command, with their files in ./${LOCAL_FOLDER}`;
   return program
-    .addOption(new Option('--local', help).conflicts(['url', 'token', 'ca']))
+    .addOption(new Option('--local', help).conflicts(['url', 'token', 'ca', 'cert', 'key']))
     .option('--allowlist <file>', 'with --local, allow the entries of this profile and no others')
     .option('--load-config <file>', 'with --local, what a load may reach or run (default: .myrmex/load_config.json)');
 }

@@ -1,13 +1,14 @@
-import { type ClientOptions, fromTransportError, type HttpResponse, TransportError } from '@myrmex/client';
 import {
-  type CallStatus,
-  ErrorBody,
-  type ErrorInfo,
-  errorInfo,
-  LIMITS,
-  tryParseJson,
-  utf8Length,
-} from '@myrmex/protocol';
+  bearerHeaders,
+  ClientError,
+  type ClientOptions,
+  fromTransportError,
+  type HttpResponse,
+  refusalIn,
+  TransportError,
+  unreadable,
+} from '@myrmex/client';
+import { type CallStatus, type ErrorInfo, errorInfo, LIMITS, tryParseJson, utf8Length } from '@myrmex/protocol';
 import * as z from 'zod';
 
 const VERSION_KEY = 'io.modelcontextprotocol/protocolVersion';
@@ -68,11 +69,12 @@ export async function forward({ url, token, transport }: ClientOptions, outgoing
     const message = `the request is larger than the limit of ${LIMITS.body_bytes} bytes; send less`;
     return failedAnswer(request, 'denied', errorInfo('TOO_LARGE', message));
   }
-  const headers = { ...protocolHeaders(outgoing), authorization: `Bearer ${token}` };
+  const headers = { ...protocolHeaders(outgoing), ...bearerHeaders(token) };
   const post = { method: 'POST', url: new URL(`${url}/mcp`), headers, body, deadlineMs: DEADLINE_MS } as const;
   try {
     return answerIn(await transport.send(post), request, url);
   } catch (error) {
+    if (error instanceof ClientError) return refusedAnswer(request, error);
     if (!(error instanceof TransportError)) throw error;
     if (error.failure === 'unanswered') return lost(request, `no answer from ${url}: ${error.message}`);
     return failedAnswer(request, 'unreachable', fromTransportError(error, url).info);
@@ -94,13 +96,17 @@ function headerValue(whole: string): string {
   return /^[\w./-]+$/.test(text) ? text : `=?base64?${Buffer.from(text).toString('base64')}?=`;
 }
 
-function answerIn({ status, body }: HttpResponse, request: Message, url: string): Answer {
-  const value = tryParseJson(body);
-  const answer = Answer.safeParse(value).data;
+function answerIn(response: HttpResponse, request: Message, url: string): Answer {
+  const answer = Answer.safeParse(tryParseJson(response.body)).data;
   if (answer) return answer;
-  const refusal = status >= 400 ? ErrorBody.safeParse(value).data : undefined;
-  if (refusal) return failedAnswer(request, status < 500 ? 'denied' : 'unknown', refusal.error);
-  return lost(request, `the answer from ${url} (HTTP ${status}) cannot be read; is that a Myrmex gateway?`);
+  const refusal = refusalIn(response, url);
+  return refusal ? refusedAnswer(request, refusal) : lost(request, unreadable(response, url).message);
+}
+
+const STATUS_OF_FATE = { rejected: 'denied', unsent: 'unreachable', uncertain: 'unknown' } as const;
+
+function refusedAnswer(request: Message, { fate, info }: ClientError): Answer {
+  return failedAnswer(request, STATUS_OF_FATE[fate], info);
 }
 
 function lost(request: Message, message: string): Answer {

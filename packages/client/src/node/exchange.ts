@@ -66,6 +66,8 @@ const REASONS: Readonly<Record<string, string>> = {
   ECONNRESET: 'the connection was closed',
   EPIPE: 'the connection was closed',
   ENOTFOUND: 'no such host',
+  ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED: 'it demands a client certificate; pass --cert',
+  ERR_SSL_TLSV1_ALERT_UNKNOWN_CA: "it does not know the client certificate's authority",
   ERR_SSL_WRONG_VERSION_NUMBER: 'it does not speak TLS; on loopback, try http://',
   ERR_SSL_PACKET_LENGTH_TOO_LONG: 'it does not speak TLS; on loopback, try http://',
 };

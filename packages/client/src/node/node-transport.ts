@@ -7,13 +7,22 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { codeOf, errorInfo } from '@myrmex/protocol';
 import { type ChannelOffer, openChannel, tokenOffer, UnprovedError } from '@myrmex/protocol/node';
 import { type HttpRequest, type HttpResponse, type Transport, TransportError } from '../transport.ts';
+import { providerClaimsOf, TLS_ADVICE } from './claims.ts';
 import { exchange } from './exchange.ts';
+
+/** Both are PEM. `cert` is the holder's own certificate, followed by any that lead to its authority. */
+export interface ClientCertificate {
+  cert: string;
+  key: string;
+}
 
 export interface NodeTransportOptions {
   /** At an `http://` URL, nothing is sent until the other end has shown that it knows this token. */
-  token: string;
+  token: string | null;
   /** The gateway's own certificate, or its authority's. With none, Node.js's list of authorities is used. */
   ca?: readonly X509Certificate[];
+  /** Is asked for each request, so that a renewed certificate is used. */
+  certificate?: (() => ClientCertificate) | undefined;
 }
 
 /** Below the idle limit of common servers and proxies, so that it is we who close an idle socket. */
@@ -22,6 +31,7 @@ const IDLE_MS = 2000;
 /** Has connection pools of its own, so proxy variables and settings of the global agent do not apply. */
 export class NodeTransport implements Transport {
   readonly #trusted: readonly X509Certificate[];
+  readonly #certificate: NodeTransportOptions['certificate'];
   readonly #plain: ChannelPool;
   readonly #secure: https.Agent;
   /**
@@ -30,9 +40,10 @@ export class NodeTransport implements Transport {
   readonly #openings = new Set<AbortController>();
   #closed = false;
 
-  constructor({ token, ca = [] }: NodeTransportOptions) {
+  constructor({ token, ca = [], certificate }: NodeTransportOptions) {
     this.#plain = new ChannelPool(token, { keepAlive: true, timeout: IDLE_MS });
     this.#trusted = ca;
+    this.#certificate = certificate;
     this.#secure = new https.Agent({
       keepAlive: true,
       timeout: IDLE_MS,
@@ -60,7 +71,7 @@ export class NodeTransport implements Transport {
         return await exchange(outgoing, request, this.#trusted);
       } catch (error) {
         abandon();
-        if (!this.#plain.wasProved && disownsToken(error)) return unknownToken(request.url);
+        if (!this.#plain.wasProved && disownsToken(error)) return unknownToken(request.url, this.#plain.token);
         // Each pass uses up one idle socket, so this ends.
         if (!outgoing.reusedSocket || !maySendAgain(request, error)) throw error;
       } finally {
@@ -79,7 +90,10 @@ export class NodeTransport implements Transport {
   }
 
   #open({ url, method, headers, signal }: HttpRequest, opening: AbortSignal): http.ClientRequest {
-    if (url.protocol === 'https:') return https.request(url, { method, headers, signal, agent: this.#secure });
+    if (url.protocol === 'https:')
+      return https.request(url, { ...this.#certificate?.(), method, headers, signal, agent: this.#secure });
+    if (this.#plain.token === null)
+      throw new TransportError('unsent', "a plain port takes only a token of the gateway's own");
     const args: ChannelArgs = { method, headers, signal, agent: this.#plain, channel: { url, signal: opening } };
     return http.request(url, args);
   }
@@ -90,9 +104,13 @@ function disownsToken(error: unknown): boolean {
 }
 
 /** A gateway cannot prove itself with a token that it does not know, so this refusal is worded here and not by it. */
-function unknownToken({ origin }: URL): HttpResponse {
+function unknownToken({ origin }: URL, token: string | null): HttpResponse {
   const message = `what listens at ${origin} does not know the token, so nothing was sent: the token is wrong, or that is not your gateway`;
-  return { status: 401, body: JSON.stringify({ error: errorInfo('TOKEN_INVALID', message) }) };
+  const ofProvider = `the token is a provider's, so it was not sent: on a plain port, only a token of the gateway's own can show that ${origin} is the gateway`;
+  const error = providerClaimsOf(token ?? '')
+    ? errorInfo('TOKEN_INVALID', ofProvider, TLS_ADVICE)
+    : errorInfo('TOKEN_INVALID', message);
+  return { status: 401, body: JSON.stringify({ error }) };
 }
 
 /** A reset on an old socket does not show whether the request was read, so a POST that was written stays lost. */
@@ -111,17 +129,18 @@ interface ChannelArgs extends ClientRequestArgs {
 class ChannelPool extends Agent {
   /** Whether the gateway has ever shown that it knows the token. */
   wasProved = false;
-  readonly #token: string;
+  readonly token: string | null;
   #offer: ChannelOffer | undefined;
 
-  constructor(token: string, options: AgentOptions) {
+  constructor(token: string | null, options: AgentOptions) {
     super(options);
-    this.#token = token;
+    this.token = token;
   }
 
   override createConnection({ channel }: ChannelArgs, done?: (error: Error | null, socket: Duplex) => void): undefined {
-    if (!channel || !done) throw new Error('a request came to the pool without the terms of its channel');
-    this.#offer ??= tokenOffer(this.#token);
+    if (!channel || !done || this.token === null)
+      throw new Error('a request came to the pool without the terms of its channel');
+    this.#offer ??= tokenOffer(this.token);
     const opened = (socket: Duplex): void => {
       this.wasProved = true;
       done(null, socket);
