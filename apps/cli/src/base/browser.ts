@@ -13,7 +13,7 @@ export function hasDesktop({ allVariables: { DISPLAY, WAYLAND_DISPLAY, SSH_CONNE
 export async function openBrowser(target: string, { allVariables }: Environment): Promise<void> {
   // The opener may become the browser, which lives on and has no use for a token.
   const { MYRMEX_TOKEN: _token, ...env } = withoutVaultToken(allVariables);
-  const opener = spawn(IS_MAC ? 'open' : 'xdg-open', [page], { env, stdio: 'ignore', detached: true });
+  const opener = spawn(IS_MAC ? 'open' : 'xdg-open', [target], { env, stdio: 'ignore', detached: true });
   opener.unref();
   await once(opener, 'spawn');
 }
