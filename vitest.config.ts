@@ -35,6 +35,7 @@ const LONG = [
   'record/{example,real-agents,services}',
   'schedules/soak',
   'secrets/gateways',
+  'upstreams/{bad-servers,dashboard,gateways,real-servers}',
   'verdicts/benchmark',
 ]
   .map((name) => `test/${name}.test.ts`)

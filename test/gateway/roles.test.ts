@@ -51,7 +51,8 @@ const ROUTES = table([
   [
     ['admin'],
     `GET /api/tokens, POST /api/tokens, POST /api/tokens/revoke, POST /api/enroll/token, POST /api/agents/revoke,
-     POST /api/gateways/enroll, POST /api/gateways/drain, POST /api/gateways/remove`,
+     POST /api/gateways/enroll, POST /api/gateways/drain, POST /api/gateways/remove,
+     GET /api/upstreams/{name}/held, POST /api/upstreams/{name}/accept`,
   ],
   // Its handler refuses all but an orchestrator, once the body has been read.
   [['orchestrator', ...CALLERS], 'POST /api/jobs/claim'],

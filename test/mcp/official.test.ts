@@ -1,10 +1,10 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { startFleet } from '../support/fleet.ts';
+import { installPrograms } from '../support/install-programs.ts';
 import { findProgram, skipOrFail } from '../support/needs.ts';
 import { startNetwork } from '../support/network.ts';
-import { bin, freePort, must, ROOT, run, start, until } from '../support/processes.ts';
+import { bin, freePort, ROOT, run, start, until } from '../support/processes.ts';
 
 const FOLDER = join(ROOT, 'test/mcp/official');
 const INSPECTOR = join(FOLDER, 'node_modules/.bin/mcp-inspector');
@@ -18,17 +18,9 @@ afterAll(async () => {
   for (const cleanUp of cleanUps) await cleanUp();
 });
 
-async function install() {
-  const lock = readFileSync(join(FOLDER, 'package-lock.json'), 'utf8');
-  const installed = join(FOLDER, 'node_modules/.installed-lock');
-  if (existsSync(installed) && readFileSync(installed, 'utf8') === lock) return;
-  await must(['npm', 'ci', '--prefix', FOLDER, '--ignore-scripts', '--no-audit', '--no-fund'], { env: process.env });
-  writeFileSync(installed, lock);
-}
-
 /** As root, all of it runs on the loopback of a namespace with no route out. */
 async function setUp() {
-  await install();
+  await installPrograms(FOLDER);
   const canIsolate = process.getuid() === 0 && findProgram('ip');
   const gatewayHost = canIsolate ? (await startNetwork(['alone'], defer)).alone : undefined;
   if (gatewayHost) gatewayHost.address = '127.0.0.1';

@@ -22,6 +22,7 @@ import { GATEWAY_COMMANDS } from './fleet/gateways.ts';
 import { halt } from './fleet/halt.ts';
 import { leaseList, leaseRelease } from './fleet/leases.ts';
 import { status } from './fleet/status.ts';
+import { UPSTREAM_COMMANDS } from './fleet/upstreams.ts';
 import { HERMES_COMMANDS } from './hermes/commands.ts';
 import { hunt } from './hunts/command.ts';
 import { LOCAL_COMMANDS } from './local/commands.ts';
@@ -57,6 +58,7 @@ const COMMANDS: readonly CommandDefinition[] = [
   leaseList,
   leaseRelease,
   toolList,
+  ...UPSTREAM_COMMANDS,
   ...APPROVAL_COMMANDS,
   allowlistCheck,
   allowlistLint,
@@ -76,6 +78,7 @@ const NOUNS: Readonly<Record<string, string>> = {
   benchmark: 'Freeze runs as baselines, and move them between gateways',
   schedule: 'Add, list and control the tasks that run by themselves',
   tool: 'List the tools that hosts offer',
+  upstream: 'List the upstream MCP servers, and accept changes to their tools',
   approval: 'List and decide requests for approval, and give standing grants',
   allowlist: 'Check and lint an allowlist, offline',
   hermes: 'Install and remove the plugin for Hermes Agent',

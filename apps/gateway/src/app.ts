@@ -36,6 +36,7 @@ import { scheduleRoutes } from './api/rest/schedules.ts';
 import { signInRoutes } from './api/rest/sign-in.ts';
 import { statusRoutes } from './api/rest/status.ts';
 import { tokenRoutes } from './api/rest/tokens.ts';
+import { upstreamRoutes } from './api/rest/upstreams.ts';
 import { GatewayError } from './base/errors.ts';
 import type { Schedules } from './features/schedules/schedules.ts';
 import type { Services } from './services.ts';
@@ -72,6 +73,7 @@ const ROUTES: Routes<AppParts>[] = [
   exploreJobRoutes,
   huntRoutes,
   tokenRoutes,
+  upstreamRoutes,
   auditRoutes,
   auditSearchRoutes,
   extractRoutes,

@@ -17,8 +17,8 @@ import {
   Scope,
   Tag,
   Tier,
+  TieredTool,
   TokenName,
-  ToolName,
 } from '@myrmex/protocol';
 import * as z from 'zod';
 import { OutsideKeys, type OutsideSettings, outsideSettingsOf } from './access/outside/settings.ts';
@@ -31,6 +31,7 @@ import {
   type ScheduleSettings,
   scheduleSettingsOf,
 } from './features/schedules/settings.ts';
+import { UpstreamKeys, type UpstreamPolicy, upstreamSettingsOf } from './upstreams/settings.ts';
 
 const SHORTEST_JOIN_SECRET = 32;
 
@@ -81,7 +82,7 @@ export const PolicyKeys = z.strictObject({
   same_person: z.array(z.array(z.string().min(1)).min(2)).default([]),
   ...OutsideKeys.shape,
   agent_tags: z.record(AgentId, z.array(Tag)).default({}),
-  risk_tiers: z.partialRecord(ToolName, Tier).default({}),
+  risk_tiers: z.record(TieredTool, Tier).default({}),
   require_approval_tiers: z.array(Tier).default([]),
   approval_ttl_seconds: z.int().min(1).max(86_400).default(900),
   rate_limit_per_minute: z.int().min(0).max(100_000).default(0),
@@ -90,6 +91,7 @@ export const PolicyKeys = z.strictObject({
   ...ExploreKeys.shape,
   ...AlertKeys.shape,
   ...ScheduleKeys.shape,
+  ...UpstreamKeys.shape,
 });
 
 export const GatewayConfigFile = z.strictObject({ ...SetupKeys.shape, ...PolicyKeys.shape });
@@ -111,7 +113,8 @@ const UNSUPPORTED = {
 
 export interface GatewayConfig {
   setup: Setup;
-  policy: ExplorePolicy & { outside: OutsideSettings; alerts: AlertSettings; schedules: ScheduleSettings };
+  policy: ExplorePolicy &
+    UpstreamPolicy & { outside: OutsideSettings; alerts: AlertSettings; schedules: ScheduleSettings };
   warnings: string[];
   /** What it was read from. `files` has the text of each scenario, by its path as written. */
   source: { file: File; asWritten(): object; files: Record<string, string>; env: NodeJS.ProcessEnv };
@@ -167,6 +170,7 @@ export function policyOf(
     joinSecret: joinSecretOf(file),
     retentionDays: value.retention_days,
     schedules: scheduleSettingsOf(file),
+    upstreams: upstreamSettingsOf(file, warnings),
     alerts: alertSettingsOf(file, warnings),
     explore: exploreSettingsOf(file, { ...value, ...overrides }, env),
   };

@@ -57,7 +57,8 @@ export async function startGateway(
   const authorities = loadAuthorities(setup);
   const policy = (): GatewayConfig['policy'] => sharedPolicy?.policy ?? config.policy;
   let sharedPolicy: SharedPolicy | undefined;
-  const services = await openServices({ setup, policy, logger, now: () => new Date(), spareDb });
+  const ownPolicy = (): GatewayConfig['policy'] => config.policy;
+  const services = await openServices({ setup, policy, ownPolicy, logger, now: () => new Date(), spareDb });
   if (services.postgres) sharedPolicy = new SharedPolicy(services);
   const { journal, results, settler, callLookup, changes, membership, peers, peerServer, peerChannels } = services;
   let { port } = setup.address;
@@ -115,6 +116,7 @@ export async function startGateway(
     await journal.after('gateway.started', { version: VERSION });
     await services.roster.start();
     await settler.recordInterrupted();
+    await services.upstreams.start();
     if (!membership.isShared) await work.recover();
     await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG }).catch((cause) => {
       throw new ConfigError(`cannot listen (${messageOf(cause)}); free the port, or change http_addr`, { cause });
@@ -129,7 +131,7 @@ export async function startGateway(
   } catch (error) {
     peers.stop();
     peerServer.close();
-    await Promise.all([tunnels.close('the gateway is stopping'), app.close()]);
+    await Promise.all([tunnels.close('the gateway is stopping'), app.close(), services.upstreams.stop()]);
     await services.close();
     throw error;
   }
@@ -168,6 +170,7 @@ export async function startGateway(
     if (canonicalJson(config.setup) !== canonicalJson(setup)) {
       logger.warn('changes to addresses, paths and gateway_id take effect only after a restart');
     }
+    await services.upstreams.sync().catch((error) => logger.error(`kept the upstream servers: ${messageOf(error)}`));
     if (!isLogged) await journal.after('policy.reloaded', {});
     logger.info('reloaded the policy');
   }
@@ -184,7 +187,7 @@ export async function startGateway(
     const closed = app.close();
     await Promise.race([Promise.all([results.idle(), ended]), sleep(STOP_GRACE_MS, undefined, { ref: false })]);
     await journal.after('gateway.stopped', {});
-    await tunnels.close('the gateway is stopping');
+    await Promise.all([tunnels.close('the gateway is stopping'), services.upstreams.stop()]);
     peers.stop();
     await Promise.all([results.idle(), ended]);
     peerServer.close();

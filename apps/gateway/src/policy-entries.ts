@@ -16,7 +16,11 @@ const SECRETS = [
   ['alertmanager_headers', '*'],
   ['review_models', '*', 'api_key'],
   ['scoped_tokens', '*', 'token'],
+  ['upstream_servers', '*', 'url'],
+  ...[['url'], ['auth_token'], ['headers', '*']].map((path) => ['external_mcp_servers', '*', ...path]),
 ];
+/** Never shown either, but shared as written: a gateway starts a program only as its own file has it. */
+const PROGRAMS = [['command'], ['args', '*'], ['env', '*']].map((path) => ['external_mcp_servers', '*', ...path]);
 
 /** The policy of a file, in a form that means the same on every machine. */
 export function entriesOf(config: GatewayConfig, tokenKey: TokenKey): Entries {
@@ -60,7 +64,7 @@ export function policyFrom(entries: Entries, env: NodeJS.ProcessEnv): GatewayCon
 export function shownKeysOf(entries: Entries, tokenKey: TokenKey): unknown {
   const hide = (secret: string, [key]: KeyPath): string =>
     key === 'scoped_tokens' ? `<${configTokenId(tokenKey, secret)}>` : secret && '<hidden>';
-  return withSecrets(keysOf(entries), [], hide);
+  return withSecrets(keysOf(entries), [], hide, [...SECRETS, ...PROGRAMS]);
 }
 
 function keysOf(entries: Entries): Record<string, unknown> {
@@ -69,14 +73,19 @@ function keysOf(entries: Entries): Record<string, unknown> {
   return { ...Object.fromEntries(all.filter(([name]) => !name.startsWith(TOKEN_PREFIX))), scoped_tokens };
 }
 
-function withSecrets(value: unknown, at: KeyPath, replace: (text: string, at: KeyPath) => string): unknown {
-  const paths = SECRETS.filter((path) => at.every((key, index) => path[index] === '*' || path[index] === key));
+function withSecrets(
+  value: unknown,
+  at: KeyPath,
+  replace: (text: string, at: KeyPath) => string,
+  places = SECRETS,
+): unknown {
+  const paths = places.filter((path) => at.every((key, index) => path[index] === '*' || path[index] === key));
   if (paths.length === 0 || at.includes('_comment')) return value;
   if (typeof value === 'string') return paths.some(({ length }) => length === at.length) ? replace(value, at) : value;
-  if (Array.isArray(value)) return value.map((item, index) => withSecrets(item, [...at, index], replace));
+  if (Array.isArray(value)) return value.map((item, index) => withSecrets(item, [...at, index], replace, paths));
   const members = z.record(z.string(), z.unknown()).safeParse(value).data;
   if (!members) return value;
   return Object.fromEntries(
-    Object.entries(members).map(([key, each]) => [key, withSecrets(each, [...at, key], replace)]),
+    Object.entries(members).map(([key, each]) => [key, withSecrets(each, [...at, key], replace, paths)]),
   );
 }

@@ -91,6 +91,8 @@ import { requireCurrentStore } from './store/moved.ts';
 import { RunStore } from './store/runs.ts';
 import { StorageWatch } from './store/storage-watch.ts';
 import { UnstoredHalts } from './store/unstored-halts.ts';
+import { Pins } from './upstreams/pins.ts';
+import { Upstreams } from './upstreams/upstreams.ts';
 
 const ADMIN_TOKEN_SECONDS = 365 * 86_400;
 
@@ -98,6 +100,8 @@ const ADMIN_TOKEN_SECONDS = 365 * 86_400;
 export interface ProcessContext {
   setup: Setup;
   policy: () => GatewayConfig['policy'];
+  /** That of the gateway's own file, where `policy` may be a shared one. */
+  ownPolicy?: () => GatewayConfig['policy'];
   logger: Logger;
   now: () => Date;
   /** Holds the alert that the database cannot be written. Give one where it must outlast a life of the gateway. */
@@ -108,7 +112,14 @@ export interface ProcessContext {
 export type Services = Awaited<ReturnType<typeof openServices>>;
 
 /** Builds the parts layer by layer, from the store upwards. Each is given only what it names. */
-export async function openServices({ setup, policy, logger, now, spareDb: lasting }: ProcessContext) {
+export async function openServices({
+  setup,
+  policy,
+  ownPolicy = policy,
+  logger,
+  now,
+  spareDb: lasting,
+}: ProcessContext) {
   requireCurrentStore(setup);
   const tokenKey = new TokenKey(setup.tokenKeyPath);
   const counters = new Counters();
@@ -172,6 +183,10 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const alarms = new Alarms({ db, agents, journal, logger, now });
   const leaseBook = new LeaseBook({ db, fleet, membership, alarms, journal, logger, now });
 
+  // Upstream MCP servers.
+  const pins = new Pins({ db, changes, journal, policy });
+  const upstreams = new Upstreams({ pins, agents, policy, ownPolicy, logger });
+
   // The gate.
   const unstoredHalts = new UnstoredHalts(log.path);
   const halts = new Halts({ db, agents, changes, unstoredHalts, journal });
@@ -187,8 +202,8 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const forPeers = { changes, membership, peers, peerServer };
   const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, counters, now });
   const callLookup = new CallLookup({ calls, grantStore, results, agents, membership });
-  const checks = { callers, agents, fleet, policies, halts, rates, grants, policy };
-  const gate = new Gate({ ...checks, callLookup, forwarder, changes, peers, journal, counters, logger });
+  const checks = { callers, agents, fleet, policies, upstreams, halts, rates, grants, policy };
+  const gate = new Gate({ ...checks, callLookup, forwarder, dispatcher, changes, peers, journal, counters, logger });
   const forForesight = { gate, leaseBook, storage };
   const heldCalls = new HeldCalls({
     ...forForesight,
@@ -198,6 +213,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     grantStore,
     faultTurns,
     fleet,
+    upstreams,
     journal,
     logger,
     now,
@@ -235,7 +251,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
   const chains = new Chains({ db, log, logCopy, peers, peerServer });
   const forLogs = { db, log, chains, peers, fleet, heads, calls, alarms };
   const logChecks = new LogChecks({ ...forLogs, indexFile, callIndex, logger, now });
-  const auditSearch = new AuditSearch({ agents, chains, logChecks, indexFile, callIndex, now });
+  const auditSearch = new AuditSearch({ agents, upstreams, chains, logChecks, indexFile, callIndex, now });
   const extracts = new Extracts({ auditSearch, keyLines, log, journal });
   const bundles = new Bundles({ db, chains, logChecks, peers, peerServer, journal, runStore, keyLines });
   const sources = new Sources({ blobs, setup, policy, now });
@@ -294,6 +310,7 @@ export async function openServices({ setup, policy, logger, now, spareDb: lastin
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ expulsions, roster, invitations, removals },
+    ...{ pins, upstreams },
     ...{ gate, results, settler, callLookup },
     ...{ campaignStore, runStore, jobs, runs, startKeys, trialWatch },
     ...{ alerts, history, chains, logChecks, auditSearch, extracts, bundles, baselines, benchmarks, campaigns },

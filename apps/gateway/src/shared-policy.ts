@@ -66,6 +66,7 @@ export class SharedPolicy {
     if (revision !== this.#inForce?.revision || this.#lastProblem)
       this.#inForce = { policy: policyFrom(entries, env), revision };
     this.#lastProblem = '';
+    await this.#parts.upstreams.sync();
     membership.hasPolicy = true;
     if (revision === this.#loggedRevision) return;
     this.#loggedRevision = revision;

@@ -1,4 +1,4 @@
-import { type AuditRow, AuditStatus, canonicalJson, Id, Tier } from '@myrmex/protocol';
+import { type AuditRow, AuditStatus, canonicalJson, Id, isUpstreamCall, Tier } from '@myrmex/protocol';
 import * as z from 'zod';
 import type { Entry } from './entry.ts';
 
@@ -16,7 +16,7 @@ const GATEWAY_EVENTS = ['call.started', ...ENDINGS, 'approval.requested', 'appro
 const ASKED = ['caller', 'token_id', 'approver', 'tool', 'argv', 'arguments', 'tier', 'dry_run', 'stdin_sha256'];
 const ENDED = ['exit_code', 'stdout_sha256', 'stderr_sha256'];
 /** A refusal with one of these codes is told to its caller as `unreachable`. */
-const UNREACHED = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED'];
+const UNREACHED = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED', 'UPSTREAM_OFFLINE'];
 
 // A host signs what it likes, so no member is taken to have its usual shape.
 const Argv = z.array(z.string());
@@ -127,7 +127,11 @@ function agreementOf(own: HashedEntry[], hosts: HashedEntry[]): Pick<AuditRow, '
   const receipts = receiptsIn(told);
   const wasStopped = told ? ['denied', 'unreachable'].includes(statusOf(told)) : !find(own, 'call.started');
   const wasSent = receipts.length > 0 || !wasStopped || isUnsignedRefusal(told, hosts);
-  if (hosts.length === 0) return { agreement: wasSent ? 'gateway_only' : 'not_sent', differences: [] };
+  const isUpstream = own.some(({ entry }) =>
+    isUpstreamCall({ agent_id: textOf(entry.agent_id), tool: textOf(entry.tool) }),
+  );
+  const alone = isUpstream ? 'no_host' : 'gateway_only';
+  if (hosts.length === 0) return { agreement: wasSent ? alone : 'not_sent', differences: [] };
 
   const differences = wasSent ? differencesOf(own, hosts) : ['whether it was sent'];
   if (differences.length > 0) return { agreement: 'disagree', differences };

@@ -122,6 +122,14 @@ export class Client {
     return this.#http.get('/api/tools', {}, api.ToolList);
   }
 
+  heldTools(server: string): Promise<api.HeldTools> {
+    return this.#http.get(`/api/upstreams/${encodeURIComponent(server)}/held`, {}, api.HeldTools);
+  }
+
+  acceptTools(server: string, digest: string): Promise<api.AcceptedTools> {
+    return this.#http.post(`/api/upstreams/${encodeURIComponent(server)}/accept`, { digest }, api.AcceptedTools);
+  }
+
   listApprovals(query: Partial<api.ApprovalQuery> = {}): Promise<api.ApprovalList> {
     return this.#http.get('/api/approvals', query, api.ApprovalList);
   }

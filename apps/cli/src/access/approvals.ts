@@ -8,6 +8,7 @@ import {
   type ExitCode,
   type GrantedCall,
   Id,
+  isUpstreamCall,
   PersonName,
   TaskName,
 } from '@myrmex/protocol';
@@ -182,6 +183,14 @@ export function approvalLines(approval: Approval, nowMs: number): string[] {
 }
 
 function callRows({ agent_id, tool, tier, argv, arguments: given }: GrantedCall): Row[] {
+  // Its arguments are the server's own, so `dry_run` and the like promise nothing.
+  if (isUpstreamCall({ agent_id, tool }))
+    return [
+      ['Upstream:', agent_id],
+      ['Tool:', tool],
+      ['Tier:', tier],
+      ['Arguments:', asciiJson(given)],
+    ];
   const onAbort: unknown[] = Array.isArray(given.on_abort) ? given.on_abort : [];
   return [
     ['Host:', agent_id],

@@ -1,5 +1,5 @@
 import { NO_CALL_ID } from '@myrmex/client';
-import { type CallResult, counted, printable } from '@myrmex/protocol';
+import { type CallResult, counted, isUpstreamCall, printable } from '@myrmex/protocol';
 import type { Output } from '../terminal/output.ts';
 
 export async function reportCall(result: CallResult, output: Output): Promise<void> {
@@ -23,11 +23,15 @@ export async function reportCall(result: CallResult, output: Output): Promise<vo
 function notesOn(result: CallResult): string[] {
   const { status, call_id, lease_id, truncated, lossy, output_missing, stdout_bytes, stderr_bytes } = result;
   const written = `${stdout_bytes} bytes to stdout and ${stderr_bytes} to stderr`;
-  const isOpen = (status === 'unknown' || status === 'pending_approval') && call_id !== NO_CALL_ID;
+  const mayLearn = status === 'pending_approval' || (status === 'unknown' && !isUpstreamCall(result));
+  const isOpen = mayLearn && call_id !== NO_CALL_ID;
+  const blocks: unknown[] = isUpstreamCall(result) && Array.isArray(result.data?.content) ? result.data.content : [];
+  const isMoreThanText = result.stdout !== '' && blocks.some((block) => Object(block).type !== 'text');
   return [
     truncated && `the output is truncated: its middle was left out. The command wrote ${written}.`,
     lossy && 'the output held bytes that are not UTF-8. They were replaced with U+FFFD.',
     output_missing && `the output was not kept. The command wrote ${written}.`,
+    isMoreThanText && 'the result has more than text. To get all of it, use -o json.',
     lease_id &&
       `the call opened lease ${lease_id}.${status === 'success' ? ` To end it now: myrmex lease release ${lease_id}` : ''}`,
     isOpen && `the status is ${status}. Ask again with: myrmex call --result ${call_id}`,

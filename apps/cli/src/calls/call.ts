@@ -1,5 +1,14 @@
 import { decodeText, expandHome, parseJsonText } from '@myrmex/config';
-import { type CallRequest, EXIT, Id, IdempotencyKey, LIMITS, messageOf, splitToolName } from '@myrmex/protocol';
+import {
+  type CallRequest,
+  EXIT,
+  Id,
+  IdempotencyKey,
+  LIMITS,
+  messageOf,
+  shorten,
+  splitToolName,
+} from '@myrmex/protocol';
 import { Option } from 'commander';
 import { CliError } from '../base/cli-error.ts';
 import type { CommandDefinition, Context } from '../base/command.ts';
@@ -77,7 +86,7 @@ export const toolList: CommandDefinition = {
   examples: ['myrmex tool list'],
   async run({ client, output }) {
     const list = await client().listTools();
-    const rows = list.tools.map(({ name, tier, description }) => [name, tier, description]);
+    const rows = list.tools.map(({ name, tier, description }) => [name, tier, shorten(description, 200)]);
     output.result(list, table([['NAME', 'TIER', 'DESCRIPTION'], ...rows]));
     return EXIT.yes;
   },

@@ -3,6 +3,7 @@ import { scopeText } from '../access/tokens.ts';
 import type { CommandDefinition } from '../base/command.ts';
 import { table } from '../terminal/text.ts';
 import { haltText } from './halt.ts';
+import { upstreamTable } from './upstreams.ts';
 
 export const status: CommandDefinition = {
   name: 'status',
@@ -32,7 +33,8 @@ export const status: CommandDefinition = {
       stderr ? `${message}; stderr: ${stderr}` : message,
     ]);
     const details = rows.length === 0 ? [] : ['', ...table([['TIME', 'AGENT', 'KIND', 'MESSAGE'], ...rows])];
-    output.result(answer, [...summary, ...details, ...alertTable(alerts?.newest ?? [])]);
+    const upstreams = answer.upstreams?.length ? ['', ...upstreamTable(answer.upstreams)] : [];
+    output.result(answer, [...summary, ...upstreams, ...details, ...alertTable(alerts?.newest ?? [])]);
     if (leases.failed > 0)
       output.note('myrmex: UNDO FAILED, so a fault may still be in force. See "myrmex lease list".');
     return EXIT.yes;

@@ -1,4 +1,4 @@
-import { type Principal, type Role, roleIncludes, type Tier, tierExceeds } from '@myrmex/protocol';
+import { isUpstreamCall, type Principal, type Role, roleIncludes, type Tier, tierExceeds } from '@myrmex/protocol';
 import { GatewayError } from '../base/errors.ts';
 import type { HostScope } from '../store/agents.ts';
 
@@ -76,6 +76,22 @@ export function mayUseTool(caller: Principal, tool: string): boolean {
 export function requireTool(caller: Principal, tool: string): void {
   if (mayUseTool(caller, tool)) return;
   throw new GatewayError('OUT_OF_SCOPE', `this token may not use ${tool}; its tools are ${caller.tools.join(', ')}`);
+}
+
+/** A token with a scope of hosts or tools reaches an upstream server only if that scope names it. */
+export function mayUseUpstream(caller: Principal, server: string, tool: string): boolean {
+  if (caller.tools.length === 0) return coversHost(caller, server, []);
+  return caller.tools.includes(tool) || caller.tools.includes(`${server}__*`);
+}
+
+export function maySeeUpstream(caller: Principal, server: string): boolean {
+  if (caller.tools.length === 0) return coversHost(caller, server, []);
+  return caller.tools.some((tool) => isUpstreamCall({ agent_id: server, tool }));
+}
+
+export function requireUpstream(caller: Principal, server: string, tool: string): void {
+  if (mayUseUpstream(caller, server, tool)) return;
+  throw new GatewayError('OUT_OF_SCOPE', `this token's scope does not name ${tool}; see "myrmex tool list"`);
 }
 
 export function requireTier(caller: Principal, tier: Tier): void {

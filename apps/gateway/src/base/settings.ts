@@ -1,4 +1,4 @@
-import type { Role, Scope, Tier, ToolName } from '@myrmex/protocol';
+import type { Role, Scope, Tier } from '@myrmex/protocol';
 
 export interface Address {
   host: string;
@@ -44,7 +44,7 @@ export interface GatewayPolicy {
   /** Each is the names of one person, in lower case. */
   samePeople: readonly (readonly string[])[];
   agentTags: ReadonlyMap<string, readonly string[]>;
-  riskTiers: Partial<Record<ToolName, Tier>>;
+  riskTiers: Partial<Record<string, Tier>>;
   approvalTiers: readonly Tier[];
   approvalTtlMs: number;
   ratePerMinute: number;

@@ -1,6 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CallResult, type Ending, errorInfo, type Output, type Principal, silentEnding } from '@myrmex/protocol';
-import { findInScope } from '../access/rights.ts';
+import {
+  CallResult,
+  type Ending,
+  errorInfo,
+  isUpstreamCall,
+  type Output,
+  type Principal,
+  silentEnding,
+} from '@myrmex/protocol';
+import { findInScope, requireUpstream } from '../access/rights.ts';
 import { GatewayError } from '../base/errors.ts';
 import type { Membership } from '../peers/membership.ts';
 import type { AgentStore } from '../store/agents.ts';
@@ -41,7 +49,8 @@ export class CallLookup {
     }
     if (!result)
       throw new GatewayError('NOT_FOUND', `this token made no call "${callId}" in the last ${CALL_DAYS} days`);
-    await findInScope(agents, caller, result.agent_id);
+    if (isUpstreamCall(result)) requireUpstream(caller, result.agent_id, result.tool);
+    else await findInScope(agents, caller, result.agent_id);
     return result;
   }
 

@@ -1,50 +1,37 @@
-import {
-  type CallResult,
-  type HostRequest,
-  type Principal,
-  silentEnding,
-  type Tier,
-  type ToolName,
-} from '@myrmex/protocol';
+import { type CallResult, type Principal, silentEnding, type Tier, type ToolName } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import type { Callers } from '../access/callers.ts';
-import { findInScope, requireRole, requireTier, requireTool } from '../access/rights.ts';
+import { findInScope, requireRole, requireTier, requireTool, requireUpstream } from '../access/rights.ts';
 import type { Counters } from '../base/counters.ts';
 import { GatewayError, refusalOf } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
-import type { GatewayPolicy } from '../base/settings.ts';
-import type { Fleet } from '../hosts/fleet.ts';
-import type { Host } from '../hosts/host.ts';
-import { type KnownPolicy, offline, type Policies } from '../hosts/policies.ts';
 import type { Peers } from '../peers/peers.ts';
 import type { AgentRecord, AgentStore } from '../store/agents.ts';
 import type { Changes } from '../store/changes.ts';
 import type { Journal } from '../store/journal.ts';
+import type { Upstreams } from '../upstreams/upstreams.ts';
 import { type CallLookup, pendingResult } from './call-lookup.ts';
 import type { Halts } from './checks/halts.ts';
 import { type ParsedCall, parseAttempt } from './checks/parse-call.ts';
 import type { Rates } from './checks/rate-limiter.ts';
 import { type Attempt, type JobLimits, refuseCall } from './checks/refusal.ts';
-import { type Assessment, assess, toolOf } from './checks/tier.ts';
-import type { Forwarder } from './dispatch/forwarder.ts';
+import { type Assessment, toolOf } from './checks/tier.ts';
+import { type Destination, type DestinationParts, HostDestination, UpstreamDestination } from './destinations.ts';
 import type { Grants } from './grants/grants.ts';
 
-interface Parts {
+interface Parts extends DestinationParts {
   callers: Callers;
   agents: AgentStore;
-  fleet: Fleet;
-  policies: Policies;
+  upstreams: Upstreams;
   halts: Halts;
   rates: Rates;
   grants: Grants;
   callLookup: CallLookup;
-  forwarder: Forwarder;
   changes: Changes;
   peers: Pick<Peers, 'sync'>;
   journal: Journal;
   counters: Counters;
-  policy: () => GatewayPolicy;
   logger: Logger;
 }
 
@@ -65,12 +52,12 @@ interface Intent {
 
 interface AssessedCall {
   tier: Tier;
-  /** It is left out where the present state of the host does not matter. */
-  agent: AgentRecord | undefined;
+  /** The host or the upstream server. It is left out where its present state does not matter. */
+  to: string | undefined;
   isRepair?: boolean;
   job?: JobLimits | undefined;
   /** The tool whose rate the call uses up. A call under a grant, or of a hunt, uses none. */
-  countsAs?: ToolName | undefined;
+  countsAs?: string | undefined;
   /** The rate is then checked, and not used up. */
   isForeseen?: boolean | undefined;
 }
@@ -78,16 +65,17 @@ interface AssessedCall {
 /** A call that nothing has stopped so far. */
 export interface Judgement extends Assessment {
   assessed: AssessedCall;
-  host: Host;
-  hostPolicy: KnownPolicy;
+  destination: Destination;
+  /** Of an upstream server's tool. A grant is bound by it. */
+  definitionSha256: string | undefined;
   /** It needs a second person. */
   isGated: boolean;
 }
 
 /** A call as it comes to the gate. Only one that was held for approval has an id already. */
-type Arrival = Omit<Attempt, 'callId' | 'caller' | 'tier'> & { callId?: string };
+type Arrival = Omit<Attempt, 'callId' | 'caller' | 'tier' | 'upstream'> & { callId?: string };
 
-/** The one way to a host. Whatever throws on the way, the call is not sent. */
+/** The one way to a host or an upstream server. Whatever throws on the way, the call is not sent. */
 export class Gate {
   readonly #parts: Parts;
   readonly #sameKey = new OneAtATime();
@@ -105,13 +93,15 @@ export class Gate {
     const attempt: Attempt = { ...arrival, callId: arrival.callId ?? newId('call') };
     try {
       await this.#parts.changes.catchUp();
+      // Runs and asks were admitted for hosts alone.
+      if (!arrival.job && !arrival.trial) attempt.upstream = this.#parts.upstreams.addressedIn(arrival.body);
       const caller = await authenticate();
       attempt.caller = caller;
       const parsed = parseAttempt(attempt);
-      if (parsed.idempotencyKey === undefined) return await this.#pass(attempt, caller, parsed);
+      if (parsed.idempotencyKey === undefined) return await this.#pass(attempt, caller, parsed, authenticate);
       // The second of two twins waits for the first, and its token may be revoked meanwhile.
       return await this.#sameKey.run(`${caller.token_id} ${parsed.idempotencyKey}`, async () =>
-        this.#pass(attempt, await authenticate(), parsed),
+        this.#pass(attempt, await authenticate(), parsed, authenticate),
       );
     } catch (thrown) {
       const error = refusalOf(thrown);
@@ -144,23 +134,18 @@ export class Gate {
   async foresee(caller: Principal, { tool, agentId, tier, startsNow }: Intent): Promise<unknown> {
     const { rates, policy } = this.#parts;
     const agent = await this.#requireAccess(caller, { tool, agentId });
-    if (tier) await this.#requireClearance(caller, { tier, agent: startsNow && agent });
+    if (tier) await this.#requireClearance(caller, { tier, to: startsNow && agent?.id });
+    if (tier && agent && startsNow) this.#parts.fleet.require(agent);
     if (tool && agent && startsNow) await rates.check(caller, agent.id, tool, policy().ratePerMinute);
     return agent;
   }
 
   /** As `foresee`, for one call that is known in full. It makes the very checks of `call`. */
-  async foreseeCall(
-    caller: Principal,
-    { agentId, request }: ParsedCall,
-    { isApproved = false } = {},
-  ): Promise<Judgement> {
-    const tool = toolOf(request);
-    const agent = await this.#requireAccess(caller, { tool, agentId });
-    const judged = await this.#judge(caller, agent, request, {
-      countsAs: isApproved ? undefined : tool,
-      isForeseen: true,
-    });
+  async foreseeCall(caller: Principal, body: unknown, { isApproved = false } = {}): Promise<Judgement> {
+    const parsed = parseAttempt({ body, upstream: this.#parts.upstreams.addressedIn(body) });
+    const destination = await this.#reach(caller, parsed);
+    const countsAs = isApproved ? undefined : destination.tool;
+    const judged = await this.#judge(caller, destination, { countsAs, isForeseen: true });
     if (judged.isGated && !isApproved) await this.#parts.grants.requireRoomFor(caller);
     return judged;
   }
@@ -170,14 +155,17 @@ export class Gate {
     await this.#parts.rates.take(caller, agentId, tool, this.#parts.policy().ratePerMinute);
   }
 
-  async #pass(attempt: Attempt, caller: Principal, parsed: ParsedCall): Promise<CallResult> {
-    const { grants, callLookup, forwarder } = this.#parts;
+  async #pass(
+    attempt: Attempt,
+    caller: Principal,
+    parsed: ParsedCall,
+    authenticate: () => Promise<Principal>,
+  ): Promise<CallResult> {
+    const { grants, callLookup } = this.#parts;
     const { callId, origin, trial, job } = attempt;
-    const { agentId, request } = parsed;
 
-    // 1. The caller may use this tool on this host.
-    const tool = toolOf(request);
-    const agent = await this.#requireAccess(caller, { tool, agentId }, job);
+    // 1. The caller may use this tool on this host or server.
+    const destination = await this.#reach(caller, parsed, job);
 
     // 2. A repeated idempotency key gets the first result, and runs nothing.
     const earlier = await callLookup.earlier(caller, parsed);
@@ -185,12 +173,15 @@ export class Gate {
     attempt.isFirstWithKey = true;
 
     // 3 and 4. Its tier is found, and nothing stops it.
-    const countsAs = attempt.grant || job?.isRatePaid ? undefined : tool;
-    const judged = await this.#judge(caller, agent, request, { job, countsAs }, attempt);
-    const { tier, isAllowed, isGated, assessed, hostPolicy } = judged;
+    const countsAs = attempt.grant || job?.isRatePaid ? undefined : destination.tool;
+    const judged = await this.#judge(caller, destination, { job, countsAs }, attempt);
+    const { tier, isAllowed, isGated, assessed } = judged;
+    // A server may have been slow to list its tools, and a halt or a revocation may have come meanwhile.
+    if (parsed.upstream) await this.#parts.changes.catchUp().then(authenticate);
 
     // 5. A call that needs a second person waits for one, or is covered by a grant.
-    const grant = attempt.grant ?? (isGated ? job?.grantFor?.(agentId, request) : undefined);
+    const grant =
+      attempt.grant ?? (isGated && !parsed.upstream ? job?.grantFor?.(parsed.agentId, parsed.request) : undefined);
     // Its twin may come to another gateway, and get there first.
     const orTwin = async (error: unknown): Promise<CallResult> => {
       const isRace = error instanceof GatewayError && error.code === 'CONFLICT';
@@ -199,48 +190,57 @@ export class Gate {
     };
     if (!grant && isGated) {
       job?.requireMayRequest(tier);
-      return grants.request(callId, caller, parsed, tier, origin).then(pendingResult, orTwin);
+      return grants.request(callId, caller, parsed, judged, origin).then(pendingResult, orTwin);
     }
-    const cleared = { policy_hash: hostPolicy.hash, tier: isAllowed ? tier : null };
-    const approval = { approval_id: grant?.id, approver: grant && (await grants.cover(grant, cleared.tier, trial)) };
+    const cleared = { tier: isAllowed ? tier : null };
+    const approval = {
+      approval_id: grant?.id,
+      approver: grant && (await grants.cover(grant, cleared.tier, trial, judged.definitionSha256)),
+    };
 
     // 6. Record and send. A call that the allowlist refuses goes too, cleared for no tier, so that the host records it.
-    const asked = { call_id: callId, request, caller: caller.name, token_id: caller.token_id };
+    const asked = { call_id: callId, caller: caller.name, token_id: caller.token_id };
     const call = { ...asked, ...approval, context: trial?.context, within_lease: trial?.withinLease, ...cleared };
     const requireNotStopped = (): void => this.#requireNotStopped(assessed);
     const { idempotencyKey, requestSha256 } = parsed;
     const terms = { haltsAs: { tier, isRepair: assessed.isRepair === true }, isOfWork: Boolean(job ?? grant) };
     const from = { via: origin.via, askId: origin.ask_id, idempotencyKey, requestSha256 };
-    return forwarder.send({ call, agent, ...terms, ...from, requireNotStopped }).catch(orTwin);
+    return destination.send(call, { ...terms, ...from, requireNotStopped }).catch(orTwin);
   }
 
   async #judge(
     caller: Principal,
-    agent: AgentRecord,
-    request: HostRequest,
+    destination: Destination,
     terms: Pick<AssessedCall, 'job' | 'countsAs' | 'isForeseen'>,
     attempt?: Attempt,
   ): Promise<Judgement> {
-    const { fleet, policies, grants, policy } = this.#parts;
-    const { job } = terms;
+    const { job, isForeseen = false } = terms;
 
-    // 3. The host's allowlist gives the tier. Whatever its tier, what has to be undone is no repair.
-    const host = fleet.of(agent);
-    const hostPolicy = await policies.of(agent);
-    const assessment = assess(request, hostPolicy, policy());
+    // 3. The host's allowlist, or the config, gives the tier. Whatever its tier, what has to be undone is no repair.
+    const assessment = await destination.assess();
     const { tier, isAllowed, isDryRun, opensLease } = assessment;
     if (attempt && isAllowed) attempt.tier = tier;
     const isRepair = tier === 'write' && !opensLease && !job?.isUnattended;
     if (opensLease && job?.mayOpenNoLease)
       throw new GatewayError('ROLE_FORBIDS', 'this command has an undo, so it does more than read');
 
-    // 4. Nothing has stopped the call, it is within the caller's tier and rate, and its host is connected.
-    const assessed = { agent, tier, isRepair, ...terms };
+    // 4. Nothing has stopped the call, it is within the caller's tier and rate, and its destination can take it.
+    const assessed = { to: destination.id, tier, isRepair, ...terms };
     await this.#requireClearance(caller, assessed);
-    // The host may have connected only after its allowlist was read.
-    if (!host || !hostPolicy) throw offline(agent);
-    const isGated = isAllowed && !isDryRun && grants.isNeededFor(tier);
-    return { ...assessment, assessed, host, hostPolicy, isGated };
+    const definitionSha256 = await destination.requireReady(isForeseen);
+    const isGated = isAllowed && !isDryRun && this.#parts.grants.isNeededFor(tier);
+    return { ...assessment, assessed, destination, definitionSha256, isGated };
+  }
+
+  async #reach(caller: Principal, parsed: ParsedCall, job?: JobLimits): Promise<Destination> {
+    const { agentId } = parsed;
+    if (!parsed.upstream) {
+      const agent = await this.#requireAccess(caller, { tool: toolOf(parsed.request), agentId }, job);
+      return new HostDestination(this.#parts, agent, parsed.request);
+    }
+    requireRole(caller, 'read-only');
+    requireUpstream(caller, agentId, parsed.request.tool);
+    return new UpstreamDestination(this.#parts, parsed);
   }
 
   #requireAccess(caller: Principal, call: { tool: ToolName; agentId: string }, job?: JobLimits): Promise<AgentRecord>;
@@ -259,16 +259,14 @@ export class Gate {
 
   async #requireClearance(caller: Principal, call: AssessedCall): Promise<void> {
     const { rates, policy } = this.#parts;
-    const { agent, tier, countsAs, isForeseen } = call;
+    const { to, tier, countsAs, isForeseen } = call;
     this.#requireNotStopped(call);
     requireTier(caller, tier);
-    if (agent && countsAs)
-      await rates[isForeseen ? 'check' : 'take'](caller, agent.id, countsAs, policy().ratePerMinute);
-    if (agent) this.#parts.fleet.require(agent);
+    if (to && countsAs) await rates[isForeseen ? 'check' : 'take'](caller, to, countsAs, policy().ratePerMinute);
   }
 
-  #requireNotStopped({ agent, tier, isRepair, job }: AssessedCall): void {
-    if (agent) this.#parts.halts.requireNone(agent.id, tier, { isRepair });
+  #requireNotStopped({ to, tier, isRepair, job }: AssessedCall): void {
+    if (to) this.#parts.halts.requireNone(to, tier, { isRepair });
     job?.requireNotEnded();
   }
 }

@@ -6,6 +6,7 @@ import {
   callIdOf,
   type ErrorInfo,
   errorInfo,
+  isUpstreamCall,
   leaseIdOf,
   messageOf,
   silentEnding,
@@ -22,6 +23,7 @@ import type { Peers } from '../peers/peers.ts';
 import type { Changes } from '../store/changes.ts';
 import { callsOf, type GrantRow, type GrantStore, OPEN_STATES, shownOf } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
+import type { Upstreams } from '../upstreams/upstreams.ts';
 import { type CallLookup, heldResult } from './call-lookup.ts';
 import { type ForesightParts, foresightOf } from './foresight.ts';
 import type { FaultTurns } from './grants/fault-turns.ts';
@@ -41,6 +43,7 @@ interface Parts extends ForesightParts {
   grantStore: GrantStore;
   faultTurns: FaultTurns;
   fleet: Fleet;
+  upstreams: Upstreams;
   journal: Journal;
   logger: Logger;
   now: () => Date;
@@ -116,7 +119,7 @@ export class HeldCalls {
   async obstacleOf(grant: GrantRow): Promise<ErrorInfo | undefined> {
     try {
       const requester = await this.#parts.callers.holderOf(grant.token_id ?? '');
-      const foresight = await foresightOf(this.#parts, requester, requestOf(grant), { isApproved: true });
+      const foresight = await foresightOf(this.#parts, requester, requestOf(grant), grant);
       return foresight.verdict === 'refused' ? foresight.error : undefined;
     } catch (error) {
       if (error instanceof GatewayError) return errorInfo(error.code, `the requester's token: ${error.message}`);
@@ -141,10 +144,11 @@ export class HeldCalls {
   }
 
   async #send(grant: GrantRow): Promise<void> {
-    const { fleet, faultTurns, membership } = this.#parts;
+    const { fleet, upstreams, faultTurns, membership } = this.#parts;
     const agentId = callsOf(grant)[0]?.agent_id ?? '';
     const deadline = performance.now() + HOST_WAIT_MS;
-    while (!fleet.get(agentId) && !this.#isStopping && performance.now() < deadline) await sleep(100);
+    const isThere = (): unknown => fleet.get(agentId) ?? upstreams.get(agentId)?.state.status === 'connected';
+    while (!isThere() && !this.#isStopping && performance.now() < deadline) await sleep(100);
     try {
       const isFault = shownOf(grant).beside !== undefined || grant.shown_json === null;
       if (isFault) await this.#awaitTurn(grant);
@@ -198,7 +202,8 @@ export class HeldCalls {
 
 function requestOf(grant: GrantRow): CallRequest {
   const [held] = callsOf(grant);
-  return { name: `${held?.agent_id}__${held?.tool}`, arguments: held?.arguments };
+  const name = held && isUpstreamCall(held) ? held.tool : `${held?.agent_id}__${held?.tool}`;
+  return { name, arguments: held?.arguments };
 }
 
 function leaseIdOfGrant({ call_id }: GrantRow): string {

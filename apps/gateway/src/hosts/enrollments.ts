@@ -14,7 +14,7 @@ interface Parts {
   db: Database;
   changes: Changes;
   journal: Journal;
-  policy: () => GatewayPolicy;
+  policy: () => GatewayPolicy & { upstreams: { has(name: string): boolean } };
   now: () => Date;
 }
 
@@ -30,7 +30,7 @@ export class Enrollments {
 
   async invite(agentId: string, tags: readonly string[], by: string): Promise<{ secret: string; expires_at: string }> {
     const { db, journal, policy, now } = this.#parts;
-    await requireVacant(db, agentId);
+    await requireVacant(db, agentId, policy);
     const secret = randomBytes(32).toString('hex');
     const expires_at = new Date(now().getTime() + policy().enrollmentTtlMs).toISOString();
     await journal.before('enrollment.created', { caller: by, agent_id: agentId, tags, expires_at });
@@ -62,7 +62,7 @@ export class Enrollments {
         const when = `at ${invitation.expires_at}, and the gateway's clock reads ${time}`;
         throw new GatewayError('TOKEN_EXPIRED', `the join token expired ${when}; ${ASK_AGAIN}`);
       }
-      await requireVacant(trx, agentId);
+      await requireVacant(trx, agentId, this.#parts.policy);
       if (await trx.selectFrom('enrollments').select('agent_id').where('used_by_key', '=', key).executeTakeFirst()) {
         throw new GatewayError('CONFLICT', 'this host key has been enrolled before; join into an empty folder');
       }
@@ -101,7 +101,9 @@ export class Enrollments {
   }
 }
 
-async function requireVacant(db: Database, agentId: string): Promise<void> {
+async function requireVacant(db: Database, agentId: string, policy: Parts['policy']): Promise<void> {
+  if (policy().upstreams.has(agentId))
+    throw new GatewayError('CONFLICT', `an upstream server is named "${agentId}"; give the host another id`);
   const query = db.selectFrom('agents').select('id').where('id', '=', agentId).where('revoked_at', 'is', null);
   if (!(await query.executeTakeFirst())) return;
   const advice = `to replace that host, first run "myrmex agent revoke ${agentId}"`;

@@ -1,7 +1,8 @@
 import type { Database } from './database.ts';
 
 /** What gateways mirror in memory, because every call needs it. */
-export type Mirrored = 'halts' | 'policy' | 'tokens' | 'sessions' | 'identities' | 'blocks' | 'keys' | 'agents';
+export type Mirrored =
+  'halts' | 'policy' | 'tokens' | 'sessions' | 'identities' | 'blocks' | 'keys' | 'agents' | 'upstreams';
 
 /** Keeps those mirrors current where gateways share a database. With one gateway, nobody else can change anything. */
 export class Changes {

@@ -230,4 +230,7 @@ export const MIGRATIONS: Record<string, Migration> = {
       name text primary key, names_json text not null, blocked_by text not null, time text not null, reason text)`,
   ),
   '0024-people-of-tokens': newColumns('tokens', { person_json: 'text' }),
+  '0025-upstream-pins': statements(
+    'create table if not exists upstream_pins (server text primary key, pins_json text not null)',
+  ),
 };

@@ -230,6 +230,8 @@ export interface Schema extends AlertTables, ScheduleTables {
   login_codes: { code_sha256: string; token_id: string; expires_at: string };
   /** The config in force, and what each gateway last published of its file. */
   shared_config: { name: string; revision: number; sealed: string };
+  /** The accepted and the held definitions of an upstream server's tools. */
+  upstream_pins: { server: string; pins_json: string };
   host_leases: { agent_id: string; leases_json: string; time: string };
   heads: { first_key: string; seq: number; line: string };
   alarms: { agent_id: string; kind: string; subject: string; message: string; time: string };

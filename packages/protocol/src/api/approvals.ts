@@ -13,6 +13,7 @@ export const GrantedCall = z.object({
   tool: z.string(),
   arguments: z.record(z.string(), z.unknown()),
   argv: z.array(z.string()).optional().describe('What the host will run. A built-in tool has none.'),
+  definition_sha256: Hex32.optional().describe("Of an upstream server's tool, as it was when this was asked for."),
   tier: Tier,
   stage: z.string().optional().describe('Where a scenario has it. Some stages repeat their steps, and some do not.'),
 });

@@ -12,7 +12,7 @@ export type AuditStatus = z.infer<typeof AuditStatus>;
 
 export const AuditFilter = z.strictObject({
   caller: z.string().min(1).max(64).optional().describe("A whole name, in any case of letters, or a token's id."),
-  agent: AgentId.optional().describe("A host's whole id."),
+  agent: AgentId.optional().describe("A host's whole id, or the name of an upstream server."),
   since: PointInTime.optional().describe('Calls at or after this time, or age such as `12h`.'),
   until: PointInTime.optional().describe('Calls before this time or age.'),
   tier: Tier.optional().describe('A call has none if the allowlist lacks it, or if its token or scope was refused.'),
@@ -46,7 +46,7 @@ export const LineReference = z.object({
 });
 export type LineReference = z.infer<typeof LineReference>;
 
-export const Agreement = z.enum(['both', 'not_sent', 'gateway_only', 'host_only', 'disagree']);
+export const Agreement = z.enum(['both', 'not_sent', 'gateway_only', 'host_only', 'disagree', 'no_host']);
 export type Agreement = z.infer<typeof Agreement>;
 
 const Text = z.string().nullable();
@@ -79,7 +79,8 @@ export const AuditRow = z.object({
   trial_id: Text,
   agreement: Agreement.describe(
     'Which logs have it. `not_sent`: it never left the gateway, so no host could have it. ' +
-      "`gateway_only`: it was sent, and the host's lines are not all at hand.",
+      "`gateway_only`: it was sent, and the host's lines are not all at hand. " +
+      '`no_host`: it was sent to an upstream server, which keeps no signed log.',
   ),
   differences: z.array(z.string()).describe('The members on which the two logs disagree.'),
   lines: z.array(LineReference).describe("The signed lines that the row rests on: the gateway's, then the host's."),

@@ -53,6 +53,7 @@ function outcomeText({ status, exit_code, refused_by, settled }: AuditRow): stri
 function noteText({ agreement, differences }: AuditRow): string {
   if (agreement === 'disagree') return `the logs disagree on ${differences.join(', ')}`;
   if (agreement === 'gateway_only') return "only in the gateway's log";
+  if (agreement === 'no_host') return 'an upstream server signs no receipt';
   return agreement === 'host_only' ? "only in the host's log" : '';
 }
 

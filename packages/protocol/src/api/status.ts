@@ -4,6 +4,7 @@ import { Principal } from '../calls/principal.ts';
 import { Timestamp } from '../values/names.ts';
 import { AlertOverview } from './alerts.ts';
 import { Halt } from './leases.ts';
+import { UpstreamSummary } from './upstreams.ts';
 
 /** A sign that a log was tampered with, that a host's receipts do not hold, or that an undo failed. */
 export const Alarm = z.object({
@@ -36,6 +37,7 @@ export const Status = z.object({
     .describe("This gateway's connection to its database. There is none with SQLite."),
   caller: Principal,
   agents: z.object({ online: z.int(), offline: z.int() }),
+  upstreams: z.array(UpstreamSummary).optional().describe('Missing from a gateway of an earlier release.'),
   pending_approvals: z.int().describe('Those that the caller may see.'),
   halts: z.array(Halt.extend({ may_clear: z.boolean().optional().describe('Whether the caller may clear it.') })),
   leases: z.object({

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { LIMITS } from '../values/limits.ts';
+import { UPSTREAM_TOOLS } from './upstream.ts';
 
 export function utf8Length(text: string): number {
   return new TextEncoder().encode(text).length;
@@ -145,9 +146,18 @@ export type ToolName = z.infer<typeof ToolName>;
 export const GatewayToolName = z.enum(['list_agents', 'ask_gemma', 'humanize_syslog']);
 export type GatewayToolName = z.infer<typeof GatewayToolName>;
 
+function ownOrUpstream(own: readonly string[]): z.ZodString {
+  return z.string().refine((name) => own.includes(name) || UPSTREAM_TOOLS.test(name), {
+    error: `expected one of ${own.join(', ')}, or an upstream server's <server>__<tool> or <server>__*`,
+  });
+}
+
 /** What a token's `tools` may name. */
-export const ScopedTool = z.enum([...TOOL_NAMES, ...GatewayToolName.options]);
+export const ScopedTool = ownOrUpstream([...TOOL_NAMES, ...GatewayToolName.options]);
 export type ScopedTool = z.infer<typeof ScopedTool>;
+
+/** What `risk_tiers` may name. */
+export const TieredTool = ownOrUpstream(TOOL_NAMES);
 
 /** Splits `<agent>__<tool>`. An agent id holds no `__` and does not end in `_`, so only one split exists. */
 export function splitToolName(name: string): { agentId: string; tool: string } | undefined {

@@ -32,6 +32,8 @@ export const ERROR_CODES = [
   'STORE_UNWRITABLE',
   'NO_LEADER',
   'NOT_READY',
+  'TOOL_HELD',
+  'UPSTREAM_BUSY',
   'PROVIDER_UNREACHABLE',
   // The host refuses.
   'COMMAND_NOT_ALLOWED',
@@ -49,10 +51,12 @@ export const ERROR_CODES = [
   'START_FAILED',
   'NO_SYSTEMD',
   'READ_FAILED',
+  'UPSTREAM_FAILED',
   // It did not run.
   'AGENT_UNKNOWN',
   'AGENT_OFFLINE',
   'CALL_DROPPED',
+  'UPSTREAM_OFFLINE',
   'GATEWAY_UNREACHABLE',
   // It may have run.
   'CONNECTION_LOST',
@@ -60,6 +64,7 @@ export const ERROR_CODES = [
   'COMMAND_ABORTED',
   'RECEIPT_MISSING',
   'RECEIPT_INVALID',
+  'UPSTREAM_LOST',
   'INTERNAL',
   // A campaign ended early.
   'CAMPAIGN_STOPPED',

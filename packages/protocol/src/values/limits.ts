@@ -79,4 +79,9 @@ export const LIMITS = {
   logins_per_token: 20,
   log_scan_bytes: 8 * MIB,
   page_lines: 1000,
+  upstream_argument_bytes: 256 * KIB,
+  upstream_message_bytes: 4 * MIB,
+  upstream_tools: 256,
+  upstream_list_bytes: MIB,
+  upstream_parallel_calls: 16,
 } as const;

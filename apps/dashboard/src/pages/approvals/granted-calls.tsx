@@ -1,8 +1,8 @@
-import type { Approval, GrantedCall } from '@myrmex/protocol';
+import { type Approval, type GrantedCall, isUpstreamCall } from '@myrmex/protocol';
 import { distinctCalls, grantFacts, scenarioFacts } from '@myrmex/report';
 import type { JSX } from 'preact';
 import { Argv, type Column, StateBadge, Table, Terms, Visible } from '../../ui/index.ts';
-import { HostLinks } from '../fleet/host-labels.tsx';
+import { Destination } from '../fleet/host-labels.tsx';
 
 const KINDS = { call: 'One call', run: 'One run', standing: 'A standing grant', execution: 'Execution over MCP' };
 
@@ -11,7 +11,7 @@ export function titleOf({ kind, requester, hunt }: Approval): string {
 }
 
 const COLUMNS: Column<GrantedCall>[] = [
-  { title: 'Host', kind: 'tight', cell: ({ agent_id }) => <HostLinks ids={[agent_id]} /> },
+  { title: 'Host', kind: 'tight', cell: (call) => <Destination call={call} /> },
   { title: 'Stage', kind: 'tight', cell: ({ stage }) => stage },
   { title: 'Tier', kind: 'tight', cell: ({ tier }) => <StateBadge state={tier} /> },
   { title: 'Runs', cell: (call) => <ExactCall call={call} /> },
@@ -36,7 +36,20 @@ export function Granted({ approval }: { approval: Approval }): JSX.Element {
   );
 }
 
-function ExactCall({ call: { tool, argv, arguments: given } }: { call: GrantedCall }): JSX.Element {
+function ExactCall({ call }: { call: GrantedCall }): JSX.Element {
+  const { tool, argv, arguments: given } = call;
+  // To an upstream server, even an empty argument may mean something.
+  if (isUpstreamCall(call))
+    return (
+      <>
+        <code>{tool}</code>
+        <p>
+          <Visible as="code" class="argv">
+            {JSON.stringify(given)}
+          </Visible>
+        </p>
+      </>
+    );
   const isInArgv = (name: string): boolean => argv !== undefined && (name === 'name' || name === 'args');
   const isUnset = (value: unknown): boolean => value === '' || (Array.isArray(value) && value.length === 0);
   const others = Object.entries(given).filter(

@@ -15,7 +15,7 @@ import {
   toneOf,
 } from '../../ui/index.ts';
 import { pageUrl } from '../../ui/router.ts';
-import { HostLinks } from '../fleet/host-labels.tsx';
+import { Destination } from '../fleet/host-labels.tsx';
 import { campaignUrl, trialUrl } from '../runs/addresses.ts';
 import { entryUrl, ownerOf, whyUnreadable } from './addresses.ts';
 import { Gateways } from './view.ts';
@@ -26,7 +26,7 @@ type Row = AuditRow & { shown: ShownRow };
 const COLUMNS: Column<Row>[] = [
   { title: 'Time (UTC)', kind: 'tight', cell: ({ time, shown }) => <time dateTime={time}>{shown.time}</time> },
   { title: 'Caller', cell: ({ shown }) => <span class="caller">{shown.caller}</span> },
-  { title: 'Host', cell: ({ agent_id }) => agent_id && <HostLinks ids={[agent_id]} /> },
+  { title: 'Host', cell: (row) => <Destination call={row} /> },
   {
     title: 'Command',
     kind: 'wide',
@@ -132,7 +132,7 @@ function CallDialog({ row, onClose }: { row: Row; onClose(): void }): JSX.Elemen
           Caller: shown.caller,
           Token: token_id && <code>{token_id}</code>,
           Via: shown.via,
-          Host: row.agent_id && <HostLinks ids={[row.agent_id]} />,
+          Host: row.agent_id && <Destination call={row} />,
           Tier: shown.tier,
           Outcome: [shown.outcome, shown.note].filter(Boolean).join('; '),
           Reason: shown.reason,

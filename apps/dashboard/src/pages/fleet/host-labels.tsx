@@ -1,3 +1,4 @@
+import { isUpstreamCall } from '@myrmex/protocol';
 import { Fragment, type JSX } from 'preact';
 import { Badge } from '../../ui/index.ts';
 import { pageUrl } from '../../ui/router.ts';
@@ -15,6 +16,12 @@ export function HostLinks({ ids }: { ids: readonly string[] }): JSX.Element {
       ))}
     </>
   );
+}
+
+/** Where a call went. An upstream server has no page. */
+export function Destination({ call }: { call: { agent_id: string | null; tool: string | null } }): JSX.Element | null {
+  if (!call.agent_id) return null;
+  return isUpstreamCall(call) ? <span>{call.agent_id} (upstream)</span> : <HostLinks ids={[call.agent_id]} />;
 }
 
 export function Tags({ tags }: { tags: readonly string[] }): JSX.Element | null {

@@ -1,4 +1,4 @@
-import { AgentSummary, type Alarm, type Status } from '@myrmex/protocol';
+import { AgentSummary, type Alarm, type Status, type UpstreamSummary } from '@myrmex/protocol';
 import type { JSX } from 'preact';
 import { useData } from '../../api/hooks.ts';
 import { useSession } from '../../api/session.ts';
@@ -72,6 +72,21 @@ const ALARM_COLUMNS: Column<Alarm>[] = [
   },
 ];
 
+const UPSTREAM_COLUMNS: Column<UpstreamSummary>[] = [
+  { title: 'Server', cell: ({ name }) => name },
+  {
+    title: 'State',
+    cell: ({ status, reason }) => (
+      <>
+        <StateBadge state={status === 'connected' ? 'online' : status} /> {reason && <small>{reason}</small>}
+      </>
+    ),
+  },
+  { title: 'Transport', cell: ({ transport, url }) => `${transport} ${url}` },
+  { title: 'Tools', kind: 'number', cell: ({ tools }) => tools },
+  { title: 'Held', kind: 'number', cell: ({ held }) => held },
+];
+
 export function FleetPage(): JSX.Element {
   const { status } = useSession();
   return (
@@ -85,6 +100,11 @@ export function FleetPage(): JSX.Element {
       <ActiveFaults />
       <FirstSteps />
       <Hosts />
+      {status?.upstreams && status.upstreams.length > 0 && (
+        <Card title="Upstream servers" flush>
+          <Table label="Upstream servers" columns={UPSTREAM_COLUMNS} rows={status.upstreams} />
+        </Card>
+      )}
     </Page>
   );
 }

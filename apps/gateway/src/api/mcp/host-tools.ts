@@ -46,6 +46,7 @@ const FOR_CHANGES = inputSchemaOf(
     ),
   }),
 );
+export const KEY_ARGUMENT = FOR_CHANGES.properties.idempotency_key ?? {};
 const OUTPUT = outputSchemaOf(CallResult);
 
 export function hostTools(caller: Principal, policy: GatewayPolicy): Tool[] {

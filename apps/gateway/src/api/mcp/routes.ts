@@ -69,7 +69,9 @@ async function authenticate(parts: Parts, request: FastifyRequest, origin: Origi
   } catch (error) {
     const call = toolCallIn(request.body);
     if (call && error instanceof GatewayError) {
-      await refuseCall(parts.journal, { callId: newId('call'), origin, body: gateRequestOf(call) }, error);
+      const upstream = parts.upstreams.addressedBy(call.name);
+      const body = upstream ? call : gateRequestOf(call);
+      await refuseCall(parts.journal, { callId: newId('call'), origin, body, upstream }, error);
     }
     throw error;
   }

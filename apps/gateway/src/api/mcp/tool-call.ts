@@ -1,12 +1,14 @@
 import { splitToolName } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
+import type { Pins } from '../../upstreams/pins.ts';
+import type { Upstreams } from '../../upstreams/upstreams.ts';
 import type { Credential } from '../http/credentials.ts';
 import type { Unrelayed } from '../http/leader-relay.ts';
 import type { ToolContext } from '../tools/define-tool.ts';
 import type { ToolParts } from '../tools/registry.ts';
 
-export type McpParts = ToolParts & { logger: Logger };
+export type McpParts = ToolParts & { upstreams: Upstreams; pins: Pins; logger: Logger };
 
 export interface McpContext extends ToolContext<McpParts> {
   /** The gate is given the credential itself, because it checks it again after a wait. */
@@ -38,10 +40,10 @@ const WithArguments = z.looseObject({
   params: z.looseObject({ arguments: z.record(z.string(), z.unknown()).nullable() }),
 });
 
-/** Models that must fill in every argument write null for one that they leave out. No tool gives null a meaning. */
-export function withoutNullArguments(message: unknown): unknown {
+/** Models that must fill in every argument write null for one that they leave out. Only an upstream's tool may mean it. */
+export function withoutNullArguments(message: unknown, upstreams: Upstreams): unknown {
   const call = WithArguments.safeParse(message).data;
-  if (!call) return message;
+  if (!call || (call.params.arguments && upstreams.addressedBy(call.params.name))) return message;
   const given = Object.entries(call.params.arguments ?? {}).filter(([, value]) => value !== null);
   return { ...call, params: { ...call.params, arguments: Object.fromEntries(given) } };
 }

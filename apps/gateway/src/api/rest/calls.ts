@@ -16,6 +16,7 @@ import { newId } from '../../base/id.ts';
 import { type ForesightParts, foresightOf } from '../../gate/foresight.ts';
 import { listTools } from '../../hosts/tool-list.ts';
 import type { Changes } from '../../store/changes.ts';
+import type { Upstreams } from '../../upstreams/upstreams.ts';
 import { type CredentialParts, credentialOf } from '../http/credentials.ts';
 import { withStatus } from '../http/failures.ts';
 import { type LeaderRelay, Unrelayed } from '../http/leader-relay.ts';
@@ -27,7 +28,9 @@ import { CALL_TOOLS, type ToolParts } from '../tools/registry.ts';
 
 const Refusal = z.union([CallResult, ErrorBody]);
 
-type Parts = CredentialParts & ToolParts & ForesightParts & { changes: Changes; relay: LeaderRelay };
+type Parts = CredentialParts &
+  ToolParts &
+  ForesightParts & { changes: Changes; upstreams: Upstreams; relay: LeaderRelay };
 
 export const callRoutes: Routes<Parts> = async (app, parts) => {
   const { gate, relay, policy } = parts;
@@ -98,7 +101,10 @@ export const callRoutes: Routes<Parts> = async (app, parts) => {
     route('read-only', 'The tools that the caller may use', { response: ToolList }),
     async (request) => {
       const own = CALL_TOOLS.flatMap((tool) => tool.summary(callerOf(request), parts) ?? []);
-      return { tools: [...listTools(callerOf(request), policy()), ...own] };
+      const upstream = parts.upstreams.toolsFor(callerOf(request)).map(({ name, tier, definition }) => {
+        return { name, description: definition.description ?? '', tier, input_schema: definition.inputSchema };
+      });
+      return { tools: [...listTools(callerOf(request), policy()), ...own, ...upstream] };
     },
   );
 };

@@ -18,6 +18,7 @@ import type { PeerServer } from '../../peers/peer-server.ts';
 import type { Peers } from '../../peers/peers.ts';
 import type { Changes } from '../../store/changes.ts';
 import type { StorageWatch } from '../../store/storage-watch.ts';
+import type { Upstreams } from '../../upstreams/upstreams.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
@@ -34,6 +35,7 @@ interface Parts extends AlertListParts {
   changes: Changes;
   postgres: { isInClear: boolean } | undefined;
   fleet: Fleet;
+  upstreams: Upstreams;
   alarms: Alarms;
   approvals: Approvals;
   faultControls: FaultControls;
@@ -109,6 +111,7 @@ export const statusRoutes: Routes<Parts & { policy: () => ExplorePolicy }> = asy
         postgres: parts.postgres && { in_clear: parts.postgres.isInClear },
         caller,
         agents: await countAgents({ agents, fleet }, caller),
+        upstreams: parts.upstreams.summariesFor(caller),
         pending_approvals: await approvals.countPending(caller),
         halts: (await faultControls.halts(caller)).map((halt) => ({ ...halt, may_clear: mayClear(caller, halt) })),
         leases: { open: leases.length - failed.length, failed: failed.length, over: leases.filter(isFaultOver).length },

@@ -1,5 +1,5 @@
 import type { CallToolResult, Tool, ToolAnnotations } from '@modelcontextprotocol/server';
-import type { Principal, ScopedTool } from '@myrmex/protocol';
+import type { GatewayToolName, Principal, ToolName } from '@myrmex/protocol';
 import * as z from 'zod';
 import { hasRole, type NeededRole, requireRole, requireTool } from '../../access/rights.ts';
 import { parse } from '../../gate/checks/parse-call.ts';
@@ -23,7 +23,7 @@ export interface ToolContext<Parts> {
 
 /** Who may use one of the gateway's own tools. A token's `tools` scope applies only where `tool` is given. */
 export interface ToolPermission extends NeededRole {
-  tool?: z.infer<typeof ScopedTool>;
+  tool?: GatewayToolName | ToolName;
 }
 
 interface Definition<Input extends z.ZodObject, Parts> {

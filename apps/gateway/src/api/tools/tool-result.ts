@@ -1,12 +1,17 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import type { CallResult, CallStatus, ErrorInfo } from '@myrmex/protocol';
+import { type CallResult, type CallStatus, type ErrorInfo, isUpstreamCall } from '@myrmex/protocol';
+import * as z from 'zod';
 
 /** The most characters of each stream in the text block. A `file_read` of the default size fits. */
 const TEXT_CHARACTERS = 65_536;
 
+// The client's SDK has checked each block, when the server sent it.
+const UpstreamData = z.looseObject({ content: z.custom<CallToolResult['content']>(Array.isArray) });
+
 /** Even `pending_approval` is an error, so that a client which looks no further never takes it for done. */
 export function callResult(result: CallResult): CallToolResult {
   const { error, data, stdout, stderr } = result;
+  if (data && isUpstreamCall(result)) return upstreamResult(result);
   const lines = [
     headline(result),
     error && errorText(error),
@@ -18,6 +23,13 @@ export function callResult(result: CallResult): CallToolResult {
     stderr && section('stderr', stderr),
   ];
   return toolResult(result, lines.filter(Boolean).join('\n'));
+}
+
+/** The server's own blocks, such as images. The structured part is the gateway's, so a server cannot forge a status. */
+function upstreamResult(result: CallResult): CallToolResult {
+  const { content, ...data } = UpstreamData.parse(result.data);
+  const own = toolResult({ ...result, ...{ data } }, headline(result));
+  return { ...own, content: own.isError || content.length === 0 ? [...content, ...own.content] : content };
 }
 
 export function dataResult(data: object): CallToolResult {
@@ -46,7 +58,9 @@ function errorText({ code, message, detail }: ErrorInfo): string {
   return `${code}: ${message}${detail ? `\n${detail}` : ''}`;
 }
 
-function nextStep({ status, call_id }: CallResult): string | undefined {
+function nextStep({ status, call_id, error }: CallResult): string | undefined {
+  // Its error says what to do, and there is no host to wait for.
+  if (error?.code === 'UPSTREAM_LOST') return undefined;
   switch (status) {
     case 'pending_approval':
       return [

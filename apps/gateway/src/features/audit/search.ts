@@ -6,6 +6,7 @@ import {
   type AuditSearchQuery,
   type AuditSelection,
   counted,
+  isUpstreamCall,
   LOG_STATES,
   type LogVerdict,
   type LogVerdicts,
@@ -13,9 +14,10 @@ import {
   timestampOf,
 } from '@myrmex/protocol';
 import * as z from 'zod';
-import { coversFleet, findInScope, mayUseTool } from '../../access/rights.ts';
+import { coversFleet, findInScope, maySeeUpstream, mayUseTool, mayUseUpstream } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentRecord, AgentStore } from '../../store/agents.ts';
+import type { Upstreams } from '../../upstreams/upstreams.ts';
 import type { CallIndex, Found } from './call-index.ts';
 import type { Chains } from './chains.ts';
 import { findCalls, type Place, type Wanted } from './find-calls.ts';
@@ -39,6 +41,7 @@ export type Coverage = Omit<AuditSearchPage, 'rows' | 'next'>;
 
 interface Parts {
   agents: AgentStore;
+  upstreams: Upstreams;
   chains: Chains;
   logChecks: LogChecks;
   indexFile: IndexFile;
@@ -150,7 +153,8 @@ export class AuditSearch {
 
     const hosts = coversFleet(caller) ? undefined : new Set([...ids, ...caller.agents]);
     const isInScope: Wanted['isInScope'] = ({ agent_id, tool }) =>
-      (!hosts || hosts.has(agent_id ?? '')) && mayUseTool(caller, tool === 'guard' ? 'run_command' : (tool ?? ''));
+      ((!hosts || hosts.has(agent_id ?? '')) && mayUseTool(caller, tool === 'guard' ? 'run_command' : (tool ?? ''))) ||
+      (isUpstreamCall({ agent_id, tool }) && mayUseUpstream(caller, agent_id ?? '', tool ?? ''));
     return {
       coverage: { as_of, as_of_time: new Date(timeMs).toISOString(), ...period, logs, log_counts, gaps },
       wanted: { ...selection, ...period, lastLine: moment.lastLine, isInScope },
@@ -176,7 +180,8 @@ export class AuditSearch {
   }
 
   async #hostsOf(caller: Principal, agentId: string | undefined): Promise<string[]> {
-    const { agents } = this.#parts;
+    const { agents, upstreams } = this.#parts;
+    if (agentId !== undefined && upstreams.get(agentId) && maySeeUpstream(caller, agentId)) return [];
     if (agentId !== undefined) return [(await findInScope(agents, caller, agentId)).id];
     return agents.ids({ scopes: [caller] }, '', Number.MAX_SAFE_INTEGER);
   }

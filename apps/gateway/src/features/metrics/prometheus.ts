@@ -8,6 +8,7 @@ import type { Ownership } from '../../peers/ownership.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
 import { LIVE_STATES } from '../../store/gateways.ts';
+import type { Upstreams } from '../../upstreams/upstreams.ts';
 import type { Alerts } from '../alerts/alerts.ts';
 import { Outbox } from '../alerts/outbox.ts';
 import type { AlertSettings } from '../alerts/settings.ts';
@@ -23,6 +24,7 @@ export interface PrometheusParts {
   spareDb: Database;
   agents: AgentStore;
   fleet: Fleet;
+  upstreams: Upstreams;
   membership: Membership;
   ownership: Ownership;
   alerts: Alerts;
@@ -52,6 +54,11 @@ export async function prometheusPage(parts: PrometheusParts, schedules: () => Pr
     'myrmex_agent_online',
     '1 if the agent is connected, else 0.',
     ids.map((agent_id) => [{ agent_id }, fleet.get(agent_id) ? 1 : 0]),
+  );
+  add(
+    'myrmex_upstream_up',
+    '1 if this gateway is connected to the upstream server, else 0.',
+    parts.upstreams.all().map(({ name, state }) => [{ server: name }, Number(state.status === 'connected')]),
   );
   const online = ids.filter((id) => fleet.get(id));
   addSamples(

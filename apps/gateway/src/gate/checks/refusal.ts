@@ -1,4 +1,3 @@
-import { sha256 } from '@myrmex/audit/node';
 import {
   type CallContext,
   type CallResult,
@@ -6,14 +5,14 @@ import {
   errorInfo,
   type HostRequest,
   type Principal,
-  recordOf,
   silentEnding,
   type Tier,
 } from '@myrmex/protocol';
 import type { GatewayError } from '../../base/errors.ts';
 import type { GrantRow } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
-import { type ParsedCall, parseAttempt } from './parse-call.ts';
+import type { Upstream } from '../../upstreams/upstream.ts';
+import { type ParsedCall, parseAttempt, recordOfRequest } from './parse-call.ts';
 
 /** How a request arrived. It is recorded, and decides nothing. */
 export interface Origin {
@@ -53,6 +52,8 @@ export interface Attempt {
   grant?: GrantRow | undefined;
   trial?: TrialStep;
   job?: JobLimits;
+  /** Set if the call is for an upstream server, and not for a host. */
+  upstream?: Upstream | undefined;
   /** Set once the token has been accepted. */
   caller?: Principal;
   /** Set once the host's allowlist has given one. */
@@ -62,7 +63,7 @@ export interface Attempt {
 }
 
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
-const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED'];
+export const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED', 'UPSTREAM_OFFLINE'];
 const EARLIER_TRY_UNKNOWN = errorInfo(
   'STORE_UNWRITABLE',
   'the gateway cannot reach its database, so it ran nothing now, and cannot tell whether an earlier try with this idempotency key did',
@@ -94,7 +95,7 @@ export async function refuseCall(journal: Journal, attempt: Attempt, error: Gate
   const parsed = tryToParse(attempt);
   const asked = { agent_id: parsed?.agentId, tool: parsed?.request.tool };
   // A stranger's argv would let anyone write 64 KiB a line into the log.
-  const record = parsed && (caller ?? error.holder) ? recordOf(parsed.request, sha256) : {};
+  const record = parsed && (caller ?? error.holder) ? recordOfRequest(parsed) : {};
   await recordRefusal(journal, 'call.denied', caller, error, {
     call_id: callId,
     ...asked,

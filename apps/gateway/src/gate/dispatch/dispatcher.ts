@@ -15,9 +15,12 @@ import type { Membership } from '../../peers/membership.ts';
 import type { AgentRecord } from '../../store/agents.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
+import type { Upstream } from '../../upstreams/upstream.ts';
+import { UNREACHED } from '../checks/refusal.ts';
 import { type Expected, type Reported, readAnswer } from './receipts.ts';
 import { canBeSettled, lost, type Results } from './results.ts';
 import type { Settler } from './settler.ts';
+import { readUpstreamAnswer } from './upstream-answer.ts';
 
 /** After this long the caller may have given up, and a fault must not land when nobody is watching any more. */
 const RECORDING_MS = 20_000;
@@ -31,10 +34,8 @@ interface Parts {
   now: () => Date;
 }
 
-/** A call that has passed every check of the gate. */
-export interface Cleared {
-  call: Call;
-  agent: AgentRecord;
+/** What goes with a call that has passed every check of the gate. */
+export interface Terms {
   /** What decides whether a halt holds it. */
   haltsAs: { tier: Tier; isRepair: boolean };
   /** True for a step of a job and for an approved call, which only the gateway that leads may send. */
@@ -49,6 +50,24 @@ export interface Cleared {
   confirm?(): Promise<void>;
 }
 
+export interface Cleared extends Terms {
+  call: Call;
+  agent: AgentRecord;
+}
+
+/** What the log and the store say of a call. */
+type Recorded = Expected & { token_id: string; tool: string; tier: Tier | null };
+
+/** One call, in the form in which it is recorded, and the way to its host or server. */
+interface Sending {
+  record: Recorded;
+  expected: Expected;
+  to: string;
+  fromSeq: number;
+  /** Rejects with a `GatewayError` other than CONNECTION_LOST only if nothing was sent. */
+  ask(): Promise<Reported>;
+}
+
 /** The gate's last steps: record, send, check the receipts, record. Only the gate holds one. */
 export class Dispatcher {
   readonly #parts: Parts;
@@ -60,9 +79,13 @@ export class Dispatcher {
   /** Rejects only if the call was not sent. CONFLICT means that its key or its id was claimed after the gate had looked. */
   async send(cleared: Cleared, connection: Connection): Promise<CallResult> {
     const { results, settler } = this.#parts;
+    const { call } = cleared;
+    const sending = sendingOf(cleared, connection.latestSeq + 1);
+    const ask = async (): Promise<Reported> =>
+      readAnswer(await connection.ask({ method: 'call', call }, CallReport), sending.expected, connection.agent);
     connection.callsUnderWay++;
     try {
-      const result = await results.track(cleared.call.call_id, this.#recordAndSend(cleared, connection));
+      const result = await results.track(call.call_id, this.#recordAndSend({ ...sending, ask }, cleared));
       if (canBeSettled(result)) settler.settleSoon(result.agent_id);
       return result;
     } finally {
@@ -70,13 +93,26 @@ export class Dispatcher {
     }
   }
 
-  async #recordAndSend(cleared: Cleared, connection: Connection): Promise<CallResult> {
+  /** The same steps for an upstream server, which gives no receipts. */
+  sendUpstream(
+    record: Recorded & { arguments: Record<string, unknown>; definition_sha256: string },
+    upstream: Upstream,
+    terms: Terms,
+  ): Promise<CallResult> {
+    const ask = async (): Promise<Reported> => {
+      const startMs = performance.now();
+      const answer = await upstream.call(record.tool, record.definition_sha256, record.arguments);
+      return readUpstreamAnswer(answer, Math.round(performance.now() - startMs));
+    };
+    const sending = { record, expected: record, to: upstream.name, fromSeq: 0, ask };
+    return this.#parts.results.track(record.call_id, this.#recordAndSend(sending, terms));
+  }
+
+  async #recordAndSend(sending: Sending, terms: Terms): Promise<CallResult> {
     const { calls, results, journal, membership, now } = this.#parts;
-    const { call, via, askId } = cleared;
-    const origin = { via, ask_id: askId };
-    const record = recordOfCall(call);
-    const expected = expectedOf(record);
-    const row = rowFor(cleared, { gatewayId: membership.id, fromSeq: connection.latestSeq + 1 }, now(), expected);
+    const { record } = sending;
+    const origin = { via: terms.via, ask_id: terms.askId };
+    const row = rowFor(sending, terms, membership.id, now());
     const sendBy = performance.now() + RECORDING_MS;
     // The database may be on the same disk, and a write to it would then stop the whole process.
     journal.requireAnswering();
@@ -87,7 +123,7 @@ export class Dispatcher {
     if (!isClaimed) throw new GatewayError('CONFLICT', 'another gateway took this very call at the same moment');
     let notCopied: GatewayError | undefined;
     // A call that is cleared for no tier cannot start, and is recorded as the refusal that it is.
-    if (call.tier !== null) {
+    if (record.tier !== null) {
       const started = { ...record, agent_id: row.agent_id, ...origin };
       await journal.before('call.started', started).catch(async (error) => {
         notCopied = refusalOf(error);
@@ -98,9 +134,7 @@ export class Dispatcher {
       });
     }
 
-    const { reported, wasSent } = notCopied
-      ? notSent(notCopied)
-      : await this.#ask(cleared, connection, { row, expected, sendBy });
+    const { reported, wasSent } = notCopied ? notSent(notCopied) : await this.#ask(sending, terms, { row, sendBy });
     const result = await results.record('call.finished', row, reported, origin);
     // It was not sent after all, so its idempotency key is free again.
     if (!wasSent) await calls.unclaim(row.id).catch(() => {});
@@ -108,9 +142,9 @@ export class Dispatcher {
   }
 
   async #ask(
-    { call, confirm, requireNotStopped }: Cleared,
-    connection: Connection,
-    { row, expected, sendBy }: { row: CallRow; expected: Expected; sendBy: number },
+    { ask }: Sending,
+    { confirm, requireNotStopped }: Terms,
+    { row, sendBy }: { row: CallRow; sendBy: number },
   ): Promise<{ reported: Reported; wasSent: boolean }> {
     try {
       if (confirm) await confirm();
@@ -120,8 +154,7 @@ export class Dispatcher {
         const message = `the gateway took over ${RECORDING_MS / 1000} s to record the call, so it was not sent; check its disk`;
         throw new GatewayError('STORE_UNWRITABLE', message);
       }
-      const report = await connection.ask({ method: 'call', call }, CallReport);
-      return { reported: readAnswer(report, expected, connection.agent), wasSent: true };
+      return { reported: await ask(), wasSent: true };
     } catch (error) {
       if (!(error instanceof GatewayError) || error.code === 'CONNECTION_LOST') {
         return { reported: lost(row, messageOf(error)), wasSent: true };
@@ -132,23 +165,29 @@ export class Dispatcher {
 }
 
 function notSent({ code, info }: GatewayError): { reported: Reported; wasSent: false } {
-  const status = code === 'AGENT_OFFLINE' || code === 'CALL_DROPPED' ? 'unreachable' : 'denied';
+  const status = UNREACHED.includes(code) ? 'unreachable' : 'denied';
   return { reported: { ...silentEnding(status, info), receipts: [] }, wasSent: false };
 }
 
+export function sendingOf({ call, agent }: Cleared, fromSeq: number): Omit<Sending, 'ask'> {
+  const { request, ...about } = call;
+  const record = { ...about, ...recordOf(request, sha256) };
+  return { record, expected: expectedOf(record), to: agent.id, fromSeq };
+}
+
 export function rowFor(
-  { call, agent, idempotencyKey, requestSha256 }: Cleared,
-  { gatewayId, fromSeq }: { gatewayId: string; fromSeq: number },
+  { record, expected, to, fromSeq }: Omit<Sending, 'ask'>,
+  { idempotencyKey, requestSha256 }: Terms,
+  gatewayId: string,
   now: Date,
-  expected = expectedOf(recordOfCall(call)),
 ): CallRow {
   return {
-    id: call.call_id,
-    token_id: call.token_id,
+    id: record.call_id,
+    token_id: record.token_id,
     idempotency_key: idempotencyKey ?? null,
     request_sha256: requestSha256,
-    agent_id: agent.id,
-    tool: call.request.tool,
+    agent_id: to,
+    tool: record.tool,
     expected_json: canonicalJson(expected),
     from_seq: fromSeq,
     created_at: now.toISOString(),
@@ -156,10 +195,6 @@ export function rowFor(
     settled: 0,
     gateway_id: gatewayId,
   };
-}
-
-function recordOfCall({ request, ...about }: Call): Expected {
-  return { ...about, ...recordOf(request, sha256) };
 }
 
 function expectedOf(record: Expected): Expected {

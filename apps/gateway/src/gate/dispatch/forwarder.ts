@@ -14,7 +14,7 @@ import type { CallStore } from '../../store/calls.ts';
 import type { Changes } from '../../store/changes.ts';
 import type { Life } from '../../store/gateways.ts';
 import type { Halts } from '../checks/halts.ts';
-import { type Cleared, type Dispatcher, rowFor } from './dispatcher.ts';
+import { type Cleared, type Dispatcher, rowFor, sendingOf } from './dispatcher.ts';
 import { lost, type Results, resultOf } from './results.ts';
 
 /** A host moves once for each gateway that is drained, and hardly twice within one call. */
@@ -90,7 +90,7 @@ export class Forwarder {
   /** A call is sent only by whoever has claimed its id. So if this gateway still can, the call has not run and never will. */
   async #afterSilence(cleared: Cleared, why: string): Promise<CallResult> {
     const { calls, results, membership, now } = this.#parts;
-    const row = rowFor({ ...cleared, idempotencyKey: undefined }, { gatewayId: membership.id, fromSeq: 1 }, now());
+    const row = rowFor(sendingOf(cleared, 1), { ...cleared, idempotencyKey: undefined }, membership.id, now());
     const dropped = new GatewayError('CALL_DROPPED', `${why}; nothing ran, so ask again`);
     const ending = resultOf(row, { ...silentEnding('unreachable', dropped.info), receipts: [] });
     const wasUnsent = await calls.claim({ ...row, result_json: JSON.stringify(ending), settled: 1 }).catch(() => false);

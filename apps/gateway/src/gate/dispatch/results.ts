@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { peekEntry } from '@myrmex/audit';
 import { sha256 } from '@myrmex/audit/node';
-import { CallResult, digestsOf, errorInfo, LIMITS, messageOf, silentEnding } from '@myrmex/protocol';
+import { CallResult, digestsOf, errorInfo, isUpstreamCall, LIMITS, messageOf, silentEnding } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Counters } from '../../base/counters.ts';
@@ -10,6 +10,7 @@ import type { Membership } from '../../peers/membership.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Reported } from './receipts.ts';
+import { lostUpstream } from './upstream-answer.ts';
 
 const POLL_MS = 50;
 /** Longer than a call can take, from its claim to its result. */
@@ -71,9 +72,9 @@ export class Results {
       : resultOf(row, lost(row, 'no result was stored'));
   }
 
-  /** Stores a call whose ending is in the log already. Its host is asked for the result again. Never rejects. */
+  /** Stores a call whose ending is in the log already. Its host, if any, is asked for the result again. Never rejects. */
   async keepUnsettled(row: CallRow, reported: Reported): Promise<void> {
-    await this.#store(resultOf(row, reported), false);
+    await this.#store(resultOf(row, reported), isUpstreamCall(row));
   }
 
   /** Never rejects: the command has run, and its caller must hear so. A refusal may be a call's only entry, so it gets `origin`. */
@@ -121,8 +122,9 @@ export function canBeSettled({ status, error }: Reported): boolean {
   return status === 'unknown' && (error?.code === 'CONNECTION_LOST' || error?.code === 'RECEIPT_MISSING');
 }
 
-export function lost({ id }: CallRow, why: string): Reported {
-  const advice = `Once the agent is back, "myrmex call --result ${id}" tells what became of it.`;
+export function lost(row: CallRow, why: string): Reported {
+  if (isUpstreamCall(row)) return lostUpstream(why);
+  const advice = `Once the agent is back, "myrmex call --result ${row.id}" tells what became of it.`;
   return {
     ...silentEnding('unknown', errorInfo('CONNECTION_LOST', `the call may have run: ${why}`, advice)),
     receipts: [],

@@ -6,12 +6,21 @@ import {
   type ApprovalQuery,
   type ErrorInfo,
   EXECUTION_TOOL,
+  isUpstreamCall,
   LIMITS,
   type Principal,
   type Shown,
 } from '@myrmex/protocol';
 import { isSameName } from '../../access/people/person.ts';
-import { coversHosts, hasRole, mayUseTool, reachOfApprover, requireRole, requireTier } from '../../access/rights.ts';
+import {
+  coversHosts,
+  hasRole,
+  mayUseTool,
+  mayUseUpstream,
+  reachOfApprover,
+  requireRole,
+  requireTier,
+} from '../../access/rights.ts';
 import type { SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { AgentStore } from '../../store/agents.ts';
@@ -173,6 +182,7 @@ export class Approvals {
     const isRequester = hasRole(caller, 'read-only') && isSameName(caller.name, grant.requester);
     if (!hasRole(caller, 'approve-only') && !isRequester) return false;
     const calls = callsOf(grant);
+    if (calls.some(isUpstreamCall)) return calls.every(({ agent_id, tool }) => mayUseUpstream(caller, agent_id, tool));
     const agentIds = calls.map(({ agent_id }) => agent_id);
     const tools = calls.map(({ tool }) => (tool === EXECUTION_TOOL ? 'run_command' : tool));
     return tools.every((tool) => mayUseTool(caller, tool)) && coversHosts(this.#parts.agents, caller, agentIds);

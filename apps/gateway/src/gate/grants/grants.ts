@@ -1,14 +1,4 @@
-import { sha256 } from '@myrmex/audit/node';
-import {
-  commandOf,
-  LIMITS,
-  leaseIdOf,
-  type Principal,
-  recordOf,
-  type Shown,
-  type Tier,
-  tierExceeds,
-} from '@myrmex/protocol';
+import { commandOf, LIMITS, leaseIdOf, type Principal, type Shown, type Tier, tierExceeds } from '@myrmex/protocol';
 import type { Callers } from '../../access/callers.ts';
 import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
@@ -19,7 +9,7 @@ import type { Database } from '../../store/database.ts';
 import { holdName } from '../../store/dialect.ts';
 import { callsOf, type GrantRow, GrantStore, newGrant, OPEN_STATES, shownOf } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
-import type { ParsedCall } from '../checks/parse-call.ts';
+import { type ParsedCall, recordOfRequest } from '../checks/parse-call.ts';
 import type { Origin, TrialStep } from '../checks/refusal.ts';
 import { needsApproval } from '../checks/tier.ts';
 import type { FaultTurns } from './fault-turns.ts';
@@ -33,6 +23,12 @@ interface Parts {
   journal: Journal;
   policy: () => GatewayPolicy;
   now: () => Date;
+}
+
+/** How the gate found a call. */
+interface Judged {
+  tier: Tier;
+  definitionSha256: string | undefined;
 }
 
 /** The gate's side of grants: asking for one, and spending it. */
@@ -52,11 +48,11 @@ export class Grants {
    * Asks for a grant of one, for exactly this call. One person's requests queue, so that each shows those before it.
    * CONFLICT means that its key was used at another gateway after the gate had looked.
    */
-  request(callId: string, caller: Principal, parsed: ParsedCall, tier: Tier, from: Origin): Promise<GrantRow> {
+  request(callId: string, caller: Principal, parsed: ParsedCall, judged: Judged, from: Origin): Promise<GrantRow> {
     const { db, grantStore, membership } = this.#parts;
     const [person, key] = [caller.name.toLowerCase(), parsed.idempotencyKey];
     const store = async (into: GrantStore): Promise<GrantRow> => {
-      const grant = await this.#draw(callId, caller, parsed, tier, from);
+      const grant = await this.#draw(callId, caller, parsed, judged, from);
       await into.insert(grant);
       return grant;
     };
@@ -76,18 +72,20 @@ export class Grants {
   }
 
   /** Makes the request and logs it. It only reads the database, so it may run within a transaction on PostgreSQL. */
-  async #draw(callId: string, caller: Principal, parsed: ParsedCall, tier: Tier, from: Origin): Promise<GrantRow> {
+  async #draw(callId: string, caller: Principal, parsed: ParsedCall, judged: Judged, from: Origin): Promise<GrantRow> {
     const { faultTurns, journal, policy, now } = this.#parts;
     await this.requireRoomFor(caller);
-    const { agentId, request } = parsed;
+    const { agentId, request, upstream } = parsed;
+    const { tier, definitionSha256: definition_sha256 } = judged;
     const held = {
       call_id: callId,
       idempotency_key: parsed.idempotencyKey ?? null,
       request_sha256: parsed.requestSha256,
     };
-    const calls = [{ agent_id: agentId, ...request, argv: commandOf(request)?.argv, tier }];
+    const argv = upstream ? undefined : commandOf(request)?.argv;
+    const calls = [{ agent_id: agentId, ...request, argv, definition_sha256, tier }];
     const asker = { requester: caller.name, token_id: caller.token_id };
-    const beside = faultTurns.isFault(agentId, request) ? await this.#faultsBeside(caller) : undefined;
+    const beside = !upstream && faultTurns.isFault(agentId, request) ? await this.#faultsBeside(caller) : undefined;
     const grant = newGrant(
       { kind: 'call', max_uses: 1, ...asker, ...held },
       { calls, beside },
@@ -96,7 +94,13 @@ export class Grants {
     );
     const { via, ask_id } = from;
     const asked = { approval_id: grant.id, call_id: callId, caller: caller.name, token_id: caller.token_id, via };
-    const terms = { agent_id: agentId, ...recordOf(request, sha256), tier, expires_at: grant.expires_at };
+    const terms = {
+      agent_id: agentId,
+      ...recordOfRequest(parsed),
+      definition_sha256,
+      tier,
+      expires_at: grant.expires_at,
+    };
     await journal.before('approval.requested', { ...asked, ask_id, ...terms });
     return grant;
   }
@@ -124,7 +128,13 @@ export class Grants {
   }
 
   /** Throws unless the grant still holds for a call of this tier. Gives the approver's name. */
-  async cover(grant: GrantRow, tier: Tier | null, trial: TrialStep | undefined): Promise<string | undefined> {
+  async cover(
+    grant: GrantRow,
+    tier: Tier | null,
+    trial: TrialStep | undefined,
+    definitionSha256?: string,
+  ): Promise<string | undefined> {
+    if (!trial) requireSameTool(grant, definitionSha256);
     const seen = trial ? trial.grantedTier : callsOf(grant)[0]?.tier;
     if (!seen) throw new GatewayError('APPROVAL_OUTDATED', `approval ${grant.id} does not have this call; ask again`);
     if (tier && tierExceeds(tier, seen)) {
@@ -172,6 +182,12 @@ export class Grants {
       throw new GatewayError('APPROVAL_REVOKED', `the token with which ${approver} approved was revoked; ask again`);
     }
   }
+}
+
+/** This also keeps a call that was approved for an upstream server from a host that has since taken its name. */
+export function requireSameTool(grant: GrantRow, definitionSha256: string | undefined): void {
+  if (callsOf(grant)[0]?.definition_sha256 === definitionSha256) return;
+  throw new GatewayError('APPROVAL_OUTDATED', 'the tool has changed since the call was asked for; ask again');
 }
 
 export function whyNotOpen({ id, state, ended_by, reason, expires_at }: GrantRow): GatewayError {
