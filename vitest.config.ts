@@ -6,6 +6,7 @@ import { IS_LONG, ON_POSTGRES } from './test/support/long.ts';
 /** Left to `npm run test:long`, so that CI ends in time. */
 const LONG = [
   'access/cli-flows',
+  'access/oidc-{changes,keycloak,pages}',
   'ai/{conversations,examples,inspect,own-tools-example,preflight,sizes,trace}',
   'ai/images/{agents,sandbox,sources}',
   'ai/runtimes/{acp,doctor,opencode,presets,score}',

@@ -15,7 +15,11 @@ const APPROVERS = ['approve-only', 'approver', 'admin'];
 /** Who gets past the check of the role. A new route must be added here. */
 const ROUTES = table([
   [ROLES, 'GET /healthz, GET /readyz, GET /api/openapi.json, POST /api/session, POST /api/session/end'],
-  [ROLES, 'GET /api/sign-in'],
+  [
+    ROLES,
+    `GET /api/sign-in, POST /api/sign-in, POST /api/sign-in/finish,
+     GET /.well-known/oauth-protected-resource, GET /.well-known/oauth-protected-resource/mcp`,
+  ],
   [
     PEOPLE,
     `GET /api/status, GET /api/session, POST /api/login-codes, GET /mcp, POST /mcp, DELETE /mcp,

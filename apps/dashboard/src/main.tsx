@@ -8,11 +8,12 @@ import './pages/campaigns/campaigns.css';
 import './pages/trial/trial.css';
 import './pages/history/history.css';
 import { render } from 'preact';
-import { App, takeLoginCode } from './shell/app.tsx';
+import { App } from './shell/app.tsx';
 import { keepFocusOnPage } from './shell/focus.ts';
+import { takeArrival } from './shell/sign-in.tsx';
 import { applyStoredTheme } from './shell/theme.ts';
 
 applyStoredTheme();
 keepFocusOnPage();
 
-render(<App loginCode={takeLoginCode()} />, document.body);
+render(<App arrival={takeArrival()} />, document.body);

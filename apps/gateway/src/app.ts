@@ -12,6 +12,7 @@ import type { LeaderRelay } from './api/http/leader-relay.ts';
 import { followRequests } from './api/http/open-requests.ts';
 import { enforcePermissions } from './api/http/permission.ts';
 import type { Routes } from './api/http/route-plugin.ts';
+import { discoveryRoutes } from './api/mcp/discovery.ts';
 import { mcpRoutes } from './api/mcp/routes.ts';
 import { agentRoutes, type JoinAddress } from './api/rest/agents.ts';
 import { alertRoutes } from './api/rest/alerts.ts';
@@ -78,6 +79,7 @@ const ROUTES: Routes<AppParts>[] = [
   auditSearchRoutes,
   extractRoutes,
   mcpRoutes,
+  discoveryRoutes,
   sessionRoutes,
   signInRoutes,
   pageRoutes,

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Server as TlsServer } from 'node:tls';
@@ -14,7 +13,7 @@ import { loadCertificate, tlsOptionsOf } from './api/http/tls.ts';
 import type { JoinAddress } from './api/rest/agents.ts';
 import { buildApp } from './app.ts';
 import { watchStorage } from './background.ts';
-import type { Setup } from './base/settings.ts';
+import { urlOf } from './base/settings.ts';
 import type { GatewayConfig } from './config.ts';
 import { Drain } from './drain.ts';
 import { followLog, requireAgreeingCopy } from './features/audit/own-files.ts';
@@ -225,10 +224,4 @@ function openTunnels(services: Services): TunnelServer {
     onConnected: (agentId) => haltDelivery.deliverOwed(agentId),
     onLogChecked: (agentId) => settler.settleSoon(agentId),
   });
-}
-
-/** The address that clients and agents are told. */
-export function urlOf({ publicUrl, address: { host }, tls }: Setup, port: number): string {
-  const name = host === '0.0.0.0' || host === '::' ? hostname() : host;
-  return publicUrl ?? `${tls === 'off' ? 'http' : 'https'}://${name.includes(':') ? `[${name}]` : name}:${port}`;
 }

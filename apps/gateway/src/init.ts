@@ -6,10 +6,11 @@ import { ConfigError, writeNewFile } from '@myrmex/config';
 import { gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { createTokenKey } from './access/token-key.ts';
 import { loadCertificate } from './api/http/tls.ts';
+import { urlOf } from './base/settings.ts';
 import { ADDRESS_FORM, parseAddress } from './config.ts';
 import { forConfig, readDatabaseFlag } from './database-flag.ts';
-import { urlOf } from './gateway.ts';
 import { readGatewayConfig } from './read-with-vault.ts';
+
 import { issueAdminToken, type Services, whileStopped } from './services.ts';
 import { inspectPostgres } from './store/database.ts';
 import { GatewayStore, newGateway } from './store/gateways.ts';

@@ -8,10 +8,10 @@ import { ConfigError, parseSecretReference, writeNewFile } from '@myrmex/config'
 import { codeOf, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { certificatePaths, loadCertificate } from './api/http/tls.ts';
 import type { Address, Setup } from './base/settings.ts';
+import { urlOf } from './base/settings.ts';
 import { readDatabaseFlag, readSecretFlag } from './database-flag.ts';
 import { decodeGatewayToken, type JoinAnswer } from './features/gateways/join-protocol.ts';
 import { redeemToken } from './features/gateways/redeem-token.ts';
-import { urlOf } from './gateway.ts';
 import { OWN_FILE, settingsFor } from './init.ts';
 import { readSetup } from './read-with-vault.ts';
 import { ChainStore } from './store/chains.ts';

@@ -3,6 +3,7 @@ import { type Principal, TokenRequest } from '@myrmex/protocol';
 import { type Logger, pino } from 'pino';
 import { Callers } from './access/callers.ts';
 import { Identities } from './access/outside/identities.ts';
+import { OidcLogin } from './access/outside/oidc-login.ts';
 import { OidcTokens } from './access/outside/oidc-tokens.ts';
 import { Providers } from './access/outside/providers.ts';
 import { Blocks } from './access/people/blocks.ts';
@@ -167,11 +168,12 @@ export async function openServices({
   const tokens = new Tokens({ db, mirrors, tokenKey, blocks, journal, taskRights, policy, now });
   const identities = new Identities({ db, mirrors, journal, policy, now });
   const providers = new Providers();
-  const oidcTokens = new OidcTokens({ providers, policy, now });
+  const oidcTokens = new OidcTokens({ setup, providers, policy, now });
   const callers = new Callers({ tokens, identities, oidcTokens, blocks });
   const secondPerson = new SecondPerson({ callers, tokens, identities, policy });
   const sessions = new Sessions({ db, mirrors, callers, journal, now });
   const sessionCookie = new SessionCookie(setup, tokenKey);
+  const oidcLogin = new OidcLogin({ providers, oidcTokens, sessionCookie, policy });
   const strangers = new Strangers(strangerLimits());
 
   // Hosts.
@@ -306,7 +308,7 @@ export async function openServices({
     ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
     ...{ ...forPeers, postgres, peerChannels, ownership },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
-    ...{ callers, identities, providers, blocks },
+    ...{ callers, identities, providers, oidcLogin, blocks },
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ expulsions, roster, invitations, removals },

@@ -40,7 +40,15 @@ export class Client {
     return this.#http.post('/api/login-codes', {}, api.LoginCode);
   }
 
-  /** This and the next two are for a browser, which keeps the cookie and the page key. */
+  /** This and the next four are for a browser, which keeps the cookie and the page key. */
+  beginSignIn(afresh: boolean): Promise<api.BegunSignIn> {
+    return this.#http.post('/api/sign-in', { afresh }, api.BegunSignIn);
+  }
+
+  finishSignIn(answer: api.SignInAnswer): Promise<api.StartedSession> {
+    return this.#http.post('/api/sign-in/finish', answer, api.StartedSession);
+  }
+
   startSession(code: string): Promise<api.StartedSession> {
     return this.#http.post('/api/session', { code }, api.StartedSession);
   }

@@ -9,16 +9,17 @@ import {
 } from '@myrmex/protocol';
 import { pageKeys } from './storage.ts';
 
-const LOGGED_OUT = errorInfo('TOKEN_INVALID', 'this browser is not logged in; run "myrmex dashboard" for a login link');
+const LOGGED_OUT = errorInfo('TOKEN_INVALID', 'this browser is not logged in; sign in again');
+
+/** For signing in, about which the keys of an earlier login say nothing. */
+export const guestTransport: Transport = { send: (request) => fetchAnswer(request, {}) };
 
 /** The session's cookie and the page key together stand in for a token. */
 export function fetchTransport(onUnauthorized: () => void): Transport {
   return {
     async send(request) {
       const { method, url } = request;
-      // A login comes with keys of its own, and those of an earlier one say nothing about it.
-      const isLogin = method === 'POST' && url.pathname === '/api/session';
-      const keys = isLogin ? undefined : pageKeys();
+      const keys = pageKeys();
       const nonce = hex(crypto.getRandomValues(new Uint8Array(16)));
       const { proof, ...answer } = await fetchAnswer(
         request,

@@ -47,3 +47,18 @@ export function wantedPage(): string | undefined {
   const [since, address] = tryStorage((storage) => storage.getItem(WANTED_KEY))?.split(' ') ?? [];
   return Date.now() - Number(since) < WANTED_MS && address?.startsWith('/ui/') ? address : undefined;
 }
+
+// Session storage belongs to one tab of one origin, so a sign-in ends only where it began.
+const TICKET_KEY = 'myrmex-sign-in';
+
+/** Says whether it could be kept. */
+export function keepTicket(ticket: string): boolean {
+  tryStorage(() => sessionStorage.setItem(TICKET_KEY, ticket));
+  return tryStorage(() => sessionStorage.getItem(TICKET_KEY)) === ticket;
+}
+
+export function takeTicket(): string {
+  const ticket = tryStorage(() => sessionStorage.getItem(TICKET_KEY));
+  tryStorage(() => sessionStorage.removeItem(TICKET_KEY));
+  return ticket ?? '';
+}

@@ -1,65 +1,78 @@
 import { Client, ClientError } from '@myrmex/client';
+import type { Session as Entry } from '@myrmex/protocol';
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks';
 import { LocationProvider } from 'preact-iso/router';
 import { announce } from '../api/failures.ts';
-import { fetchTransport } from '../api/fetch-transport.ts';
+import { fetchTransport, guestTransport } from '../api/fetch-transport.ts';
 import { type Problem, problemOf, type Session, SessionContext } from '../api/session.ts';
-import { keepPageKeys, keepWantedPage, onNewPageKey, pageKeys, wantedPage } from '../api/storage.ts';
-import { Button, CodeBlock, ErrorNotice, Loading } from '../ui/index.ts';
+import { keepPageKeys, keepWantedPage, onNewPageKey, pageKeys } from '../api/storage.ts';
+import { Loading } from '../ui/index.ts';
 import { BASE } from '../ui/router.ts';
 import { Layout } from './layout.tsx';
 import { firstPageOf } from './routes.ts';
+import { type Arrival, HOME, type SignedOut, SignIn } from './sign-in.tsx';
 
-type SignInState = { session: Session } | { problem?: Problem; hasSignedOut?: true } | 'loading';
-
-/** It stands for the first page of whoever signs in. */
-const HOME = '/ui/';
+type Outcome = { session: Session; isVouched: boolean } | SignedOut;
 
 const ENDED: Problem = { message: 'Your session has ended.' };
+const LINK_REFUSED = 'The login link was not accepted. A link works once, and only for a few minutes.';
 
-export function App({ loginCode }: { loginCode: string | undefined }): JSX.Element {
-  const [signIn, setSignIn] = useState<SignInState>('loading');
-  const client = useMemo(() => {
+export function App({ arrival }: { arrival: Arrival | undefined }): JSX.Element {
+  const [signIn, setSignIn] = useState<Outcome | 'loading'>('loading');
+  const [client, guest] = useMemo(() => {
     const end = (): void => setSignIn((now) => (now !== 'loading' && 'session' in now ? { problem: ENDED } : now));
-    return new Client({ url: location.origin, token: null, transport: fetchTransport(end) });
+    const own = { url: location.origin, token: null };
+    return [new Client({ ...own, transport: fetchTransport(end) }), new Client({ ...own, transport: guestTransport })];
   }, []);
 
-  function signedInAs(caller: Session['caller']): SignInState {
+  function signedInAs({ caller, is_vouched = false }: Entry): Outcome {
     if (location.pathname === HOME) history.replaceState(null, '', firstPageOf(caller.role));
-    return { session: { client, caller } };
+    return { session: { client, caller }, isVouched: is_vouched };
   }
 
-  async function enter(code?: string): Promise<SignInState> {
+  function resume(through: Client): Promise<Outcome> {
+    return through.session().then(signedInAs, (error) => {
+      const isRefusal = error instanceof ClientError && error.httpStatus === 401;
+      return isRefusal ? { refusal: problemOf(error) } : { problem: problemOf(error) };
+    });
+  }
+
+  /** The keys of a login that has ended must not keep out someone for whom a proxy or a certificate vouches. */
+  async function enter(): Promise<Outcome> {
+    const outcome = await resume(client);
+    if ('session' in outcome || !pageKeys()) return outcome;
+    const vouched = await resume(guest);
+    if (!('session' in vouched)) return { ...vouched, ...(outcome.problem && outcome) };
+    keepPageKeys(undefined);
+    return vouched;
+  }
+
+  async function enterWith(given: Arrival): Promise<Outcome> {
     try {
-      if (!code) return signedInAs((await client.session()).caller);
-      const { caller, ...keys } = await client.startSession(code);
+      const { caller, ...keys } = await ('code' in given ? guest.startSession(given.code) : guest.finishSignIn(given));
       keepPageKeys(keys);
-      return signedInAs(caller);
+      return signedInAs({ caller });
     } catch (error) {
-      if (code) return enterWithoutLink(problemOf(error));
-      return error instanceof ClientError && error.httpStatus === 401 ? {} : { problem: problemOf(error) };
+      const problem = problemOf(error);
+      const earlier = pageKeys() && (await enter());
+      if (!earlier || !('session' in earlier)) return { problem, afresh: 'answer' in given };
+      // It may have been meant for somebody else's rights, so one who stays signed in is told whose they have.
+      const detail = 'code' in given ? LINK_REFUSED : problem.message;
+      announce({ message: `You are still signed in as ${earlier.session.caller.name}`, detail });
+      return earlier;
     }
-  }
-
-  /** The link may have been meant for somebody else's rights, so one who stays signed in is told whose they have. */
-  async function enterWithoutLink(problem: Problem): Promise<SignInState> {
-    const state = pageKeys() && (await enter());
-    if (!state || state === 'loading' || !('session' in state)) return { problem };
-    const detail = 'The login link was not accepted. A link works once, and only for a few minutes.';
-    announce({ message: `You are still signed in as ${state.session.caller.name}`, detail });
-    return state;
   }
 
   async function signOut(): Promise<void> {
     await client.endSession();
     keepPageKeys(undefined);
-    setSignIn({ hasSignedOut: true });
+    setSignIn({ hasSignedOut: true, afresh: true });
   }
 
   useEffect(() => {
-    void enter(loginCode).then(setSignIn);
-    onNewPageKey(() => void enter().then(setSignIn));
+    void (arrival ? enterWith(arrival) : enter()).then(setSignIn);
+    onNewPageKey(() => void resume(client).then(setSignIn));
   }, []);
 
   useLayoutEffect(() => {
@@ -70,33 +83,12 @@ export function App({ loginCode }: { loginCode: string | undefined }): JSX.Eleme
   }, [signIn]);
 
   if (signIn === 'loading') return <Loading />;
-  if (!('session' in signIn)) return <SignIn problem={signIn.problem} />;
+  if (!('session' in signIn)) return <SignIn guest={guest} {...signIn} />;
   return (
     <SessionContext.Provider value={signIn.session}>
       <LocationProvider scope={`${BASE}/`}>
-        <Layout signOut={signOut} />
+        <Layout signOut={signIn.isVouched ? undefined : signOut} />
       </LocationProvider>
     </SessionContext.Provider>
   );
-}
-
-function SignIn({ problem }: { problem: Problem | undefined }): JSX.Element {
-  return (
-    <main class="sign-in card stack">
-      <img src="/ui/icon.svg" alt="" width={40} height={40} />
-      <h1>Sign in to Myrmex</h1>
-      <ErrorNotice error={problem} action={<Button onClick={() => location.reload()}>Reload</Button>} />
-      <p>Run this where you use the command line, and open the link that it prints.</p>
-      <CodeBlock label="Command">myrmex dashboard</CodeBlock>
-      <p class="muted">A link works once, and gives this browser the rights of your token.</p>
-    </main>
-  );
-}
-
-/** Gives the code of a login link, and takes it out of the address and the history. */
-export function takeLoginCode(): string | undefined {
-  if (!['/', '/ui', '/ui/', '/ui/login'].includes(location.pathname)) return undefined;
-  const code = location.pathname === '/ui/login' ? location.hash.slice(1) : '';
-  history.replaceState(null, '', (code && wantedPage()) || HOME);
-  return code || undefined;
 }

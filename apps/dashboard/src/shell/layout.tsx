@@ -10,12 +10,13 @@ import { BASE, pageUrl } from '../ui/router.ts';
 import { firstPageOf, PAGES, SECTIONS, sectionsFor } from './routes.ts';
 import { switchTheme } from './theme.ts';
 
-export function Layout({ signOut }: { signOut(): Promise<void> }): JSX.Element {
+/** Someone whom a proxy or a certificate lets in has nothing to sign out of. */
+export function Layout({ signOut }: { signOut: (() => Promise<void>) | undefined }): JSX.Element {
   const session = useSession();
   const status = useData((client) => client.status(), [], { pollMs: 3000, patienceMs: 10_000 });
   // Another tab may have signed in as somebody else, and all tabs share the cookie.
   const caller = status.data?.caller ?? session.caller;
-  const signingOut = useAction(signOut);
+  const signingOut = useAction(async () => signOut?.());
   const { path } = useLocation();
   const section = `/${path.split('/')[2]}`;
   const isClosed = SECTIONS.some((each) => each.path === section && !sectionsFor(caller.role).includes(each));
@@ -45,7 +46,7 @@ export function Layout({ signOut }: { signOut(): Promise<void> }): JSX.Element {
             <strong>{caller.name}</strong> <Badge>{caller.role}</Badge>
           </span>
           <Button kind="quiet" icon="theme" label="Switch between light and dark" onClick={switchTheme} />
-          <Button kind="quiet" icon="sign-out" label="Sign out" onClick={() => signingOut.run()} />
+          {signOut && <Button kind="quiet" icon="sign-out" label="Sign out" onClick={() => signingOut.run()} />}
           <HaltButton />
         </header>
         <Navigation section={section} />

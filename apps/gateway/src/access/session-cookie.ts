@@ -39,12 +39,12 @@ export class SessionCookie {
 
   /** It is keyed, so whoever has the cookie cannot work it out. */
   pageKeyOf(secret: string): string {
-    return this.#derive('page keys', secret);
+    return this.derive('page keys', secret);
   }
 
   /** With this, a page tells the gateway's answers from a stranger's. Under TLS the browser does that. */
   answerKeyOf(secret: string): string | undefined {
-    return this.#isPlain ? this.#derive('answer keys', secret) : undefined;
+    return this.#isPlain ? this.derive('answer keys', secret) : undefined;
   }
 
   /** Digests are compared, so that the time taken tells nothing of the key. */
@@ -61,7 +61,8 @@ export class SessionCookie {
     return `${this.#name}=; Max-Age=0; ${this.#attributes}`;
   }
 
-  #derive(use: string, secret: string): string {
+  /** All gateways behind one balancer give the same, and on a plain port it ends with the run. */
+  derive(use: string, secret: string): string {
     return createHmac('sha256', this.#tokenKey.digest(use + this.#run))
       .update(secret)
       .digest('base64url');

@@ -11,7 +11,7 @@ import { type LoginCodes, MemoryCodes, newSecret, SharedCodes } from './login-co
 import { wayOf } from './outside/identity.ts';
 import type { Source } from './people/holder.ts';
 
-const ADVICE = 'run "myrmex dashboard" for a login link';
+const ADVICE = 'sign in again, or run "myrmex dashboard" for a login link';
 
 interface Parts {
   db: Database;
@@ -19,6 +19,11 @@ interface Parts {
   callers: Pick<Callers, 'holderOf'>;
   journal: Journal;
   now: () => Date;
+}
+
+export interface NewSession {
+  secret: string;
+  caller: Principal;
 }
 
 /** A session has no rights of its own. It names a token, whose rights are looked up at every request. */
@@ -48,8 +53,8 @@ export class Sessions {
     return { code, expires_at };
   }
 
-  async start(code: string, address: string): Promise<{ secret: string; caller: Principal }> {
-    const { mirrors, callers, journal, now } = this.#parts;
+  async start(code: string, address: string): Promise<NewSession> {
+    const { callers, now } = this.#parts;
     // Wrong codes are not counted: 256 bits cannot be guessed, and a count would let a stranger lock the right code out.
     const open = await this.#codes.take(sha256(code));
     if (!open || open.expires_at <= now().toISOString()) {
@@ -59,8 +64,12 @@ export class Sessions {
         `this login link was used already, has expired or is mistyped; ${advice}`,
       );
     }
-    const caller = await callers.holderOf(open.token_id);
+    return this.startFor(await callers.holderOf(open.token_id), address);
+  }
+
+  async startFor(caller: Principal, address: string): Promise<NewSession> {
     const { name, token_id } = caller;
+    const { mirrors, journal, now } = this.#parts;
     const [id, secret] = [newId('ses'), newSecret()];
     const expires_at = new Date(now().getTime() + LIMITS.session_seconds * 1000).toISOString();
     await journal.before('session.started', { session_id: id, caller: name, token_id, address, expires_at });

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import type { Role, Scope, Tier } from '@myrmex/protocol';
 
 export interface Address {
@@ -30,6 +31,17 @@ export interface Setup {
   logPath: string;
   rotateBytes: number;
   startsOrchestrator: boolean;
+}
+
+/** The address that clients and agents are told. */
+export function urlOf({ publicUrl, address: { host }, tls }: Setup, port: number): string {
+  const name = host === '0.0.0.0' || host === '::' ? hostname() : host;
+  return publicUrl ?? `${tls === 'off' ? 'http' : 'https'}://${name.includes(':') ? `[${name}]` : name}:${port}`;
+}
+
+/** That address as an OAuth client spells it when it asks for a token. A request's Host has no say in it. */
+export function resourceOf(setup: Setup): string {
+  return new URL(urlOf(setup, setup.address.port)).href.replace(/\/$/, '');
 }
 
 export interface StaticToken extends Scope {

@@ -26,10 +26,16 @@ export type LoginCode = z.infer<typeof LoginCode>;
 
 export const LoginRequest = z.strictObject({ code: z.string().max(200) });
 
-export const Session = z.object({ caller: Principal });
+export const Session = z.object({
+  caller: Principal,
+  is_vouched: z
+    .boolean()
+    .optional()
+    .describe('True for a page that has no login to end: a proxy or a certificate lets it in.'),
+});
 export type Session = z.infer<typeof Session>;
 
-export const StartedSession = Session.extend({
+export const StartedSession = Session.pick({ caller: true }).extend({
   page_key: z.string().describe('Send it as X-Myrmex-Page-Key with the cookie. It is given only this once.'),
   answer_key: z
     .string()

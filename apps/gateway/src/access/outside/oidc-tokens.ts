@@ -1,8 +1,11 @@
 import { shorten } from '@myrmex/protocol';
 import { decodeJwt, errors, type JWTPayload, jwtVerify } from 'jose';
 import { GatewayError } from '../../base/errors.ts';
+import { resourceOf, type Setup } from '../../base/settings.ts';
 import type { Identity } from './identity.ts';
-import { type LoginSettings, type OidcSettings, ruleFor } from './oidc-settings.ts';
+import { valuesOf } from './oidc-claims.ts';
+import { nearestMisfits, ruleFor } from './oidc-jobs.ts';
+import type { LoginSettings, OidcSettings } from './oidc-settings.ts';
 import { type Providers, providerTrouble } from './providers.ts';
 import { mappedAmong } from './role-map.ts';
 
@@ -17,6 +20,7 @@ const SKEW_SECONDS = 60;
 const ALIAS_CLAIMS = ['email', 'preferred_username', 'upn'];
 
 interface Parts {
+  setup: Setup;
   providers: Providers;
   policy: () => { outside: { oidc: OidcSettings } };
   now: () => Date;
@@ -30,6 +34,12 @@ export class OidcTokens {
     this.#parts = parts;
   }
 
+  /** An MCP client asks for a token by the address that it was given. */
+  get #resources(): string[] {
+    const own = resourceOf(this.#parts.setup);
+    return ['', '/', '/mcp', '/mcp/'].map((path) => own + path);
+  }
+
   /** Undefined if it is no such token at all. */
   async verify(bearer: string): Promise<Identity | undefined> {
     const { login, jobs } = this.#parts.policy().outside.oidc;
@@ -39,20 +49,28 @@ export class OidcTokens {
     const rules = jobs.filter((rule) => rule.issuer === issuer);
     if (!people && rules.length === 0) throw invalid(`its issuer ${quoted(issuer)} is not in the gateway's config`);
 
-    const claims = await this.#check(bearer, issuer);
-    const [subject, audiences] = [String(claims.sub), valuesOf(claims, 'aud')];
-    const rule = ruleFor(issuer, (claim) => valuesOf(claims, claim), rules);
+    const claims = await this.claimsOf(bearer, issuer);
+    const given = (claim: string): string[] => valuesOf(claims, claim);
+    const [subject, audiences] = [String(claims.sub), given('aud')];
+    const rule = ruleFor(issuer, given, rules);
     if (rule) {
-      const bound = ['aud', ...rule.claims.map(([claim]) => claim)].map((claim) => [claim, valuesOf(claims, claim)]);
+      const bound = ['aud', ...rule.claims.keys()].map((claim) => [claim, given(claim)]);
       return { way: 'job', issuer, subject, name: rule.name, aliases: [], facts: Object.fromEntries(bound) };
     }
-    if (people?.audiences.some((audience) => audiences.includes(audience))) return personIn(claims, people);
-    if (rules.some(({ audience }) => audiences.includes(audience)))
-      throw invalid(`no entry of oidc_jobs fits the claims of ${quoted(subject)}`);
-    throw invalid(`it is for the audience ${quoted(audiences.join(' '))}, and not for this gateway`);
+    const isForPeople = people && [...people.audiences, ...this.#resources].some((each) => audiences.includes(each));
+    // On GitLab any project's job can ask for any audience, and its token has the groups of whoever set it off.
+    if (isForPeople && !('runner_environment' in claims)) return personIn(claims, people);
+    const addressed = rules.filter(({ audience }) => audiences.includes(audience));
+    if (!isForPeople && addressed.length === 0)
+      throw invalid(`it is for the audience ${quoted(audiences.join(' '))}, and not for this gateway`);
+    const misfits = nearestMisfits(addressed, given).map(
+      (claim) => `, with ${claim} ${quoted(given(claim).join(' '))}`,
+    );
+    throw invalid(`no entry of oidc_jobs fits ${quoted(subject)}${misfits.join('')}`);
   }
 
-  async #check(bearer: string, issuer: string): Promise<JWTPayload> {
+  /** Checks who signed it, and that it is in date. It does not check whom it is for. */
+  async claimsOf(bearer: string, issuer: string): Promise<JWTPayload> {
     const { providers, now } = this.#parts;
     const { keys } = await providers.get(issuer);
     const terms = { issuer, algorithms: ALGORITHMS, requiredClaims: ['exp', 'sub'], clockTolerance: SKEW_SECONDS };
@@ -61,10 +79,11 @@ export class OidcTokens {
       // The library's plain error, and those that are not its own, come of fetching the keys.
       const isAboutToken =
         error instanceof errors.JOSEError && !/^ERR_JOSE_GENERIC|JWKS_(TIMEOUT|INVALID)/.test(error.code);
-      throw isAboutToken ? invalid(error.message) : providerTrouble(issuer, error);
+      throw isAboutToken ? invalid(shorten(error.message, 200)) : providerTrouble(issuer, error);
     });
     if (Number(payload.exp) * 1000 <= now().getTime()) throw expired(payload, now());
     if ('events' in payload) throw invalid('it tells of an event, such as a logout');
+    if ('cnf' in payload) throw invalid("it is bound to its holder's key, and the gateway takes only bearer tokens");
     return payload;
   }
 }
@@ -78,16 +97,6 @@ export function personIn(claims: JWTPayload, { issuer, nameClaim, roleClaim, byG
   const aliases = ALIAS_CLAIMS.flatMap((claim) => valuesOf(claims, claim).slice(0, 1));
   const facts = { [roleClaim]: mappedAmong(valuesOf(claims, roleClaim), byGroup) };
   return { way: 'oidc', issuer, subject, name, aliases, facts };
-}
-
-/** A name with dots may be a claim's own, as Auth0 has them, or lead into an object, as Keycloak's realm_access.roles does. */
-function valuesOf(claims: unknown, name: string): string[] {
-  if (typeof claims !== 'object' || claims === null) return [];
-  return Object.entries(claims).flatMap(([key, value]) => {
-    if (name.startsWith(`${key}.`)) return valuesOf(value, name.slice(key.length + 1));
-    const given: unknown[] = key === name ? [value].flat() : [];
-    return given.filter((each) => typeof each !== 'object' && each !== '').map(String);
-  });
 }
 
 function issuerIn(bearer: string): string | undefined {

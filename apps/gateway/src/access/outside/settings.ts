@@ -3,7 +3,8 @@ import { shorten } from '@myrmex/protocol';
 import * as z from 'zod';
 import { CertificateKeys, type CertificateSettings, certificateSettingsOf } from './certificates.ts';
 import type { Identity } from './identity.ts';
-import { OidcKeys, type OidcSettings, oidcSettingsOf, rightsOfJob, rightsOfLogin } from './oidc-settings.ts';
+import { rightsOfJob } from './oidc-jobs.ts';
+import { OidcKeys, type OidcSettings, oidcSettingsOf, rightsOfLogin } from './oidc-settings.ts';
 import { ProxyKeys, type ProxySettings, proxySettingsOf } from './proxy.ts';
 import { type Rights, rightsOfGroups } from './role-map.ts';
 
@@ -25,7 +26,7 @@ export function rightsOf(identity: Identity, { oidc, certificates, proxy }: Outs
     case 'oidc':
       return rightsOfLogin(identity, oidc);
     case 'job':
-      return rightsOfJob(identity, oidc);
+      return rightsOfJob(identity, oidc.jobs);
     case 'cert':
       return certificates.byName.get(identity.subject) ?? certificates.others;
     case 'proxy':

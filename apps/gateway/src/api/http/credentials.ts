@@ -56,7 +56,7 @@ export function credentialOf(request: FastifyRequest, parts: CredentialParts): C
 }
 
 /** A proxy may have a certificate of its own, which must not stand in for the person behind it. */
-function voucherOf(request: FastifyRequest, parts: CredentialParts): (() => Identity) | undefined {
+export function voucherOf(request: FastifyRequest, parts: CredentialParts): (() => Identity) | undefined {
   const { setup, policy, tokenKey, now } = parts;
   const { headers, socket, raw } = request;
   const { proxy } = policy().outside;
@@ -65,7 +65,7 @@ function voucherOf(request: FastifyRequest, parts: CredentialParts): (() => Iden
 }
 
 async function refuseBareCookie(): Promise<never> {
-  const advice = 'run "myrmex dashboard" and log in again';
+  const advice = 'sign in again, or run "myrmex dashboard" for a login link';
   throw new GatewayError(
     'TOKEN_INVALID',
     `the cookie came without its X-Myrmex-Page-Key, or with one from before the gateway's restart; ${advice}`,

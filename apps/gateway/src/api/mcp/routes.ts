@@ -10,15 +10,18 @@ import { type LeaderRelay, Unrelayed } from '../http/leader-relay.ts';
 import { checkProvenance } from '../http/provenance.ts';
 import type { Routes } from '../http/route-plugin.ts';
 import { gatewayToolNamed } from '../tools/registry.ts';
+import { type DiscoveryParts, pointToMetadata } from './discovery.ts';
 import { gateRequestOf, type McpParts, toolCallIn } from './tool-call.ts';
 
-type Parts = McpParts & CredentialParts & { changes: Changes; relay: LeaderRelay };
+type Parts = McpParts & CredentialParts & DiscoveryParts & { changes: Changes; relay: LeaderRelay };
 
 export const mcpRoutes: Routes<Parts> = async (app, parts) => {
   app.addHook('onRequest', async ({ headers, passed }) => {
     await parts.changes.catchUp();
     if (!passed) checkProvenance(headers, parts.setup, parts.policy());
   });
+
+  pointToMetadata(app, parts);
 
   // People often end the address with a slash. A redirect would not do, since a client need not follow one.
   for (const url of ['/mcp', '/mcp/']) {

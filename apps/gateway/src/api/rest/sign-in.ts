@@ -1,24 +1,29 @@
 import { SignInOptions } from '@myrmex/protocol';
-import type { OidcSettings } from '../../access/outside/oidc-settings.ts';
 import { type Providers, scopesAt } from '../../access/outside/providers.ts';
+import { type CredentialParts, voucherOf } from '../http/credentials.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
-interface Parts {
-  providers: Providers;
-  policy: () => { outside: { oidc: OidcSettings } };
-}
-
-export const signInRoutes: Routes<Parts> = async (app, { providers, policy }) => {
+export const signInRoutes: Routes<CredentialParts & { providers: Providers }> = async (app, parts) => {
+  const { providers, policy, setup } = parts;
   app.get(
     '/api/sign-in',
     route('public', 'Where people and CI jobs get a token', { response: SignInOptions }),
-    async () => {
+    async (request) => {
       const { login, jobs } = policy().outside.oidc;
-      const job_audiences = [...new Set(jobs.map(({ audience }) => audience))];
-      if (!login) return { oidc: null, job_audiences };
-      const { issuer, cliClientId, audiences } = login;
-      const scopes = scopesAt(await providers.get(issuer).catch(() => undefined), login);
-      return { oidc: { issuer, client_id: cliClientId ?? null, scopes, audiences }, job_audiences };
+      const common = {
+        job_audiences: [...new Set(jobs.map(({ audience }) => audience))],
+        ...(voucherOf(request, parts) && { is_vouched: true }),
+      };
+      if (!login) return { oidc: null, ...common };
+      const { issuer, clientId, cliClientId, audiences } = login;
+      const provider = await providers.get(issuer).catch(() => undefined);
+      // A provider that is down keeps its button, which then says what is wrong.
+      const logsIn = clientId && (!provider || provider.metadata.authorization_endpoint);
+      return {
+        oidc: { issuer, client_id: cliClientId ?? null, scopes: scopesAt(provider, login), audiences },
+        ...(logsIn && { dashboard: { origin: setup.publicUrl && new URL(setup.publicUrl).origin } }),
+        ...common,
+      };
     },
   );
 };

@@ -63,7 +63,13 @@ export interface Attempt {
 }
 
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
-export const UNREACHED: readonly ErrorCode[] = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED', 'UPSTREAM_OFFLINE'];
+export const UNREACHED: readonly ErrorCode[] = [
+  'AGENT_UNKNOWN',
+  'AGENT_OFFLINE',
+  'CALL_DROPPED',
+  'UPSTREAM_OFFLINE',
+  'PROVIDER_UNREACHABLE',
+];
 const EARLIER_TRY_UNKNOWN = errorInfo(
   'STORE_UNWRITABLE',
   'the gateway cannot reach its database, so it ran nothing now, and cannot tell whether an earlier try with this idempotency key did',
