@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it, onTestFinished } from 'vitest';
+import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
-import { shareProvider } from '../support/oidc.ts';
+import { startProvider } from '../support/oidc.ts';
 import { ROOT } from '../support/processes.ts';
 
 // The entries are those of the manual. The claims are as each platform documents them, signed by a provider on loopback.
@@ -23,16 +23,14 @@ const KUBERNETES = {
   'kubernetes.io': { namespace: 'chaos', serviceaccount: { name: 'runner' } },
 };
 
-const provider = shareProvider();
+const provider = await startProvider({ defer: afterAll });
 const config = (entries = ENTRIES) => ({
   ...provider.config,
   oidc_jobs: entries.map((entry) => ({ ...entry, issuer: provider.issuer })),
 });
 const fleet = shareFleet({
   agent: false,
-  get gateway() {
-    return config();
-  },
+  gateway: config(),
 });
 
 const whoIs = async (claims) => (await fleet.api('/api/session', { token: await provider.sign(claims) })).body;

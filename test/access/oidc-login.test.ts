@@ -1,18 +1,13 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { shareBrowser } from '../support/browser.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { asPage } from '../support/login.ts';
-import { shareProvider, startProvider, WEB_CLIENT } from '../support/oidc.ts';
+import { startProvider, WEB_CLIENT } from '../support/oidc.ts';
 import { finishSignIn, logInAs, signInAtProvider, signInWithBrowser } from '../support/oidc-login.ts';
 
-const provider = shareProvider();
-const fleet = shareFleet({
-  agent: false,
-  get gateway() {
-    return provider.config;
-  },
-});
+const provider = await startProvider({ defer: afterAll });
+const fleet = shareFleet({ agent: false, gateway: provider.config });
 // To a browser, localhost and the provider's 127.0.0.1 are two sites, as in a company.
 const asLocalhost = {
   get url() {

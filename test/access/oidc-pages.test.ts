@@ -1,17 +1,12 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { axeFindings, MARKUP, shareBrowser } from '../support/browser.ts';
 import { shareFleet, startFleet } from '../support/fleet.ts';
 import { asPage } from '../support/login.ts';
-import { ROLE_MAP, shareProvider, WEB_CLIENT } from '../support/oidc.ts';
+import { ROLE_MAP, startProvider, WEB_CLIENT } from '../support/oidc.ts';
 import { finishSignIn, goToProvider, signInAtProvider, signInWithBrowser } from '../support/oidc-login.ts';
 
-const provider = shareProvider();
-const fleet = shareFleet({
-  agent: false,
-  get gateway() {
-    return provider.config;
-  },
-});
+const provider = await startProvider({ defer: afterAll });
+const fleet = shareFleet({ agent: false, gateway: provider.config });
 const open = shareBrowser(fleet);
 
 const stranger = (context, path = '/') => open(context, path, { token: null });

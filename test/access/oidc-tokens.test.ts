@@ -2,17 +2,15 @@ import { generateKeyPairSync } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { Client, StreamableHTTPClientTransport, UnauthorizedError } from '@modelcontextprotocol/client';
 import { decodeJwt, SignJWT, UnsecuredJWT } from 'jose';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
 import { message, post } from '../support/mcp.ts';
-import { ROLE_MAP, shareProvider, startProvider } from '../support/oidc.ts';
+import { ROLE_MAP, startProvider } from '../support/oidc.ts';
 
-const provider = shareProvider();
+const provider = await startProvider({ defer: afterAll });
 const fleet = shareFleet({
   allowed_commands: [{ name: 'true', tier: 'read' }],
-  get gateway() {
-    return provider.config;
-  },
+  gateway: provider.config,
 });
 
 const whoIs = async (token, options) => (await fleet.api('/api/session', { token: await token, ...options })).body;

@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { SignJWT } from 'jose';
 import Provider from 'oidc-provider';
-import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { freePort } from './processes.ts';
 
 export const ROLE_MAP = { admins: 'admin', sre: 'operator', leads: 'approver' };
@@ -21,7 +21,7 @@ const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
  * With `onlyUserinfo`, ID tokens hold neither groups nor address. `configuration` and `features` go to oidc-provider.
  */
 export async function startProvider(options = {}) {
-  const { defer = onTestFinished, into = {} } = options;
+  const { defer = onTestFinished } = options;
   const port = await freePort();
   const issuer = `http://127.0.0.1:${port}`;
   const stored = new Map();
@@ -31,7 +31,7 @@ export async function startProvider(options = {}) {
   });
   let serve = null;
 
-  const self = Object.assign(into, {
+  const self = {
     issuer,
     /** The four keys of a gateway's config. */
     config: { oidc_issuer: issuer, oidc_audience: 'myrmex', oidc_role_claim: 'groups', oidc_role_map: ROLE_MAP },
@@ -72,19 +72,11 @@ export async function startProvider(options = {}) {
     visit: (url, name, how) => visit(issuer, url, name, how),
     start: () => once(server.listen(port, '127.0.0.1'), 'listening'),
     stop: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
-  });
+  };
   self.rotateKey();
   await self.start();
   defer(self.stop);
   return self;
-}
-
-/** One provider for a file. Call it before `shareFleet`, whose options can then read `config` through a getter. */
-export function shareProvider(options) {
-  const shared = {};
-  beforeAll(() => startProvider({ ...options, into: shared, defer: () => {} }).then(() => {}));
-  afterAll(() => shared.stop());
-  return shared;
 }
 
 function handlerOf(self, stored, { onlyUserinfo = false, configuration, features }) {
