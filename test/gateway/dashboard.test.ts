@@ -6,7 +6,7 @@ import { fastify } from 'fastify';
 import { describe, expect, it } from 'vitest';
 import { pageRoutes } from '../../apps/gateway/src/api/dashboard/page-routes.ts';
 import { shareFleet } from '../support/fleet.ts';
-import { asPage, followLink, logIn, loginCode, loginOf } from '../support/login.ts';
+import { asPage, followLink, logIn, loginCode, loginOf, METADATA_PATHS, SIGN_IN_PATHS } from '../support/login.ts';
 import { bin, must, ROOT, scratch, start, until } from '../support/processes.ts';
 
 const fleet = shareFleet({
@@ -167,7 +167,7 @@ describe("an admin's cookie", () => {
   it('is no way in to MCP, metrics, jobs or another login, and needs its header on every other route', async () => {
     const login = await logIn(fleet);
     const { paths } = (await fleet.api('/api/openapi.json')).body;
-    const byStatus = { 200: new Set(), 401: new Set(), 403: new Set() };
+    const byStatus = { 200: new Set(), 401: new Set(), 403: new Set(), 404: new Set() };
     for (const [path, methods] of Object.entries(paths)) {
       for (const method of Object.keys(methods)) {
         const request = { method, body: method === 'post' ? {} : undefined, token: null, headers: login };
@@ -179,7 +179,8 @@ describe("an admin's cookie", () => {
     }
 
     const jobs = Object.keys(paths).filter((path) => path.startsWith('/api/jobs/'));
-    expect(byStatus[200]).toEqual(new Set(['/healthz', '/readyz', '/api/openapi.json']));
+    expect(byStatus[200]).toEqual(new Set(['/healthz', '/readyz', '/api/openapi.json', '/api/sign-in']));
+    expect(byStatus[404]).toEqual(new Set(METADATA_PATHS));
     expect(byStatus[401]).toEqual(new Set(['/mcp', '/metrics', '/api/login-codes', ...jobs]));
   });
 
@@ -223,11 +224,13 @@ describe("an admin's cookie", () => {
         const { status } = await asPage(fleet, half, path.replace(/\{\w+\}/g, 'x'), { method, body });
         if (status !== 401) opened.push(path);
       }
-      expect(opened).toEqual(['/healthz', '/readyz', '/api/openapi.json', '/api/session/end']);
+      expect(new Set(opened)).toEqual(
+        new Set(['/healthz', '/readyz', '/api/openapi.json', '/api/session/end', ...METADATA_PATHS, ...SIGN_IN_PATHS]),
+      );
     }
 
     expect(await statusWith(own)).toBe(200);
-    expect((await asPage(fleet, { cookie: own.cookie }, '/api/status')).body.error.message).toContain('log in again');
+    expect((await asPage(fleet, { cookie: own.cookie }, '/api/status')).body.error.message).toContain('sign in again');
   });
 
   it('is outranked by a token, and no other origin is granted its header', async () => {

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { shareFleet } from '../support/fleet.ts';
+import { METADATA_PATHS, SIGN_IN_PATHS } from '../support/login.ts';
 import { callOverHttp } from '../support/mcp.ts';
 import { until } from '../support/processes.ts';
 
@@ -104,6 +105,7 @@ describe('every route', () => {
       });
       if (status !== 401) open.push(path);
     }
-    expect(open).toEqual(['/healthz', '/readyz', '/api/openapi.json', '/api/session', '/api/session/end']);
+    const forLogins = ['/api/session', '/api/session/end', ...METADATA_PATHS, ...SIGN_IN_PATHS];
+    expect(new Set(open)).toEqual(new Set(['/healthz', '/readyz', '/api/openapi.json', ...forLogins]));
   });
 });

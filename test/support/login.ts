@@ -1,5 +1,9 @@
 export const CSRF = { 'x-myrmex-csrf': '1' };
 
+/** Public routes, for those who have no credential yet. */
+export const SIGN_IN_PATHS = ['/api/sign-in', '/api/sign-in/finish'];
+export const METADATA_PATHS = ['', '/mcp'].map((path) => `/.well-known/oauth-protected-resource${path}`);
+
 /** The two headers that a page sends after this answer to a login. */
 export const loginOf = ({ headers, body }) => ({
   cookie: headers['set-cookie'][0].split(';')[0],

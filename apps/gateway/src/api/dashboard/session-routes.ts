@@ -15,7 +15,7 @@ import {
 } from '@myrmex/protocol';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Callers } from '../../access/callers.ts';
-import type { OidcLogin } from '../../access/outside/oidc-login.ts';
+import type { OidcLogin } from '../../access/oidc-login.ts';
 import { ANY_PERSON, requireRole } from '../../access/rights.ts';
 import type { SessionCookie } from '../../access/session-cookie.ts';
 import type { NewSession, Sessions } from '../../access/sessions.ts';

@@ -1,13 +1,19 @@
 import { type BegunSignIn, type SignInAnswer, shorten } from '@myrmex/protocol';
 import type * as OpenId from 'openid-client';
-import { GatewayError } from '../../base/errors.ts';
-import { newSecret } from '../login-codes.ts';
-import type { SessionCookie } from '../session-cookie.ts';
-import type { Identity } from './identity.ts';
-import { valuesOf } from './oidc-claims.ts';
-import type { LoginSettings, OidcSettings } from './oidc-settings.ts';
-import { type OidcTokens, personIn } from './oidc-tokens.ts';
-import { PROVIDER_TIMEOUT_SECONDS, type Provider, type Providers, providerTrouble, scopesAt } from './providers.ts';
+import { GatewayError } from '../base/errors.ts';
+import { newSecret } from './login-codes.ts';
+import type { Identity } from './outside/identity.ts';
+import { valuesOf } from './outside/oidc-claims.ts';
+import type { LoginSettings, OidcSettings } from './outside/oidc-settings.ts';
+import { type OidcTokens, personIn } from './outside/oidc-tokens.ts';
+import {
+  PROVIDER_TIMEOUT_SECONDS,
+  type Provider,
+  type Providers,
+  providerTrouble,
+  scopesAt,
+} from './outside/providers.ts';
+import type { SessionCookie } from './session-cookie.ts';
 
 /** Anyone can bring a made-up code, and each has the gateway wait for the provider. */
 const EXCHANGES_AT_ONCE = 64;
