@@ -37,6 +37,7 @@ const LONG = [
   'schedules/soak',
   'secrets/gateways',
   'upstreams/{bad-servers,dashboard,gateways,real-servers}',
+  'tracing/{gateways,otelcol,work}',
   'verdicts/benchmark',
 ]
   .map((name) => `test/${name}.test.ts`)

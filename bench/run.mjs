@@ -11,6 +11,7 @@ const OTHERS = [
   'audit-search',
   'trial-overhead',
   'polling',
+  'tracing',
   'schedule-memory',
   'dashboard-scale',
   'verdicts',

@@ -5,6 +5,7 @@ import { CliError, fileError } from './base/cli-error.ts';
 import type { Context, Environment, GatewaySettings } from './base/command.ts';
 import { splitAtDashes } from './base/passed-argv.ts';
 import { backgroundLogin, type Connection, connect, resolveLogin } from './gateway/connection.ts';
+import { traceHeadersFor } from './gateway/trace-headers.ts';
 import type { LocalFleet } from './local/local-fleet.ts';
 import { type LocalOptions, wantsLocal } from './local/options.ts';
 import { buildProgram } from './program.ts';
@@ -28,7 +29,7 @@ async function dispatch(args: readonly string[], output: Output, environment: En
     const flags = program.opts<GatewaySettings & LocalOptions>();
     const { reference } = command.opts<LocalOptions>();
     const local = await localFleetFor(definition.name, { ...flags, reference }, environment, output);
-    const context = createContext(flags, { argv, output, environment, local });
+    const context = createContext(definition.name, flags, { argv, output, environment, local });
     try {
       if (definition.needsNoHost) await local?.startGateway();
       else if (!definition.startsLocal) await local?.start();
@@ -61,6 +62,7 @@ async function localFleetFor(
 }
 
 function createContext(
+  command: string,
   given: GatewaySettings,
   parts: Pick<Context, 'argv' | 'output' | 'environment' | 'local'>,
 ): Context {
@@ -68,7 +70,10 @@ function createContext(
   const flags = (): GatewaySettings => local?.settings ?? given;
   let connection: Connection | undefined;
   const connected = (): Connection => {
-    connection ??= connect(backgroundLogin(flags(), environment, output) ?? resolveLogin(flags(), environment));
+    connection ??= connect(
+      backgroundLogin(flags(), environment, output) ?? resolveLogin(flags(), environment),
+      traceHeadersFor(command, environment),
+    );
     return connection;
   };
   return {

@@ -11,6 +11,7 @@ import { handleFailures, validatorFor } from './api/http/failures.ts';
 import type { LeaderRelay } from './api/http/leader-relay.ts';
 import { followRequests } from './api/http/open-requests.ts';
 import { enforcePermissions } from './api/http/permission.ts';
+import { followTraces } from './api/http/request-spans.ts';
 import type { Routes } from './api/http/route-plugin.ts';
 import { discoveryRoutes } from './api/mcp/discovery.ts';
 import { mcpRoutes } from './api/mcp/routes.ts';
@@ -117,6 +118,7 @@ export async function buildApp(services: AppParts, tls: TlsOptions | undefined):
   services.relay.attach(app);
   enforcePermissions(app, services);
   proveAnswers(app, services.sessionCookie);
+  if (services.tracer) followTraces(app, services.tracer);
 
   await app.register(swagger, {
     openapi: {

@@ -96,7 +96,7 @@ export interface Scheduling {
 export function openScheduling(services: Services): Scheduling {
   const { db, keyLines, journal, agents, blobs, runStore, callers, fleet, gate, planGrants } = services;
   const { faultTurns, runs, alerts, asks, baselines, benchmarks, bundles, campaigns, trialWatch } = services;
-  const { campaignStore, hunts, huntStore, huntQueue, membership, policy, logger, now } = services;
+  const { campaignStore, hunts, huntStore, huntQueue, membership, grantStore, tracer, policy, logger, now } = services;
   const scheduleStore = new ScheduleStore(db);
   const launching = { runStore, blobs, planGrants, gate, runs, journal, now };
   const forTasks = { scheduleStore, campaigns, hunts, planGrants, agents, baselines, journal, now };
@@ -112,7 +112,7 @@ export function openScheduling(services: Services): Scheduling {
     membership,
     monotonicMs,
   };
-  const worker = new TaskWorker({ ...forTasks, ...running, callers, trialWatch });
+  const worker = new TaskWorker({ ...forTasks, ...running, callers, trialWatch, grantStore, tracer });
   const forTaskList = { scheduleStore, alerts, journal, policy, now, monotonicMs };
   const scheduler = new Scheduler({ ...forTaskList, baselines, agents, worker, membership, logger });
   const warn = (error: unknown): void => {

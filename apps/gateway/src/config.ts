@@ -31,6 +31,7 @@ import {
   type ScheduleSettings,
   scheduleSettingsOf,
 } from './features/schedules/settings.ts';
+import { TracingKeys, type TracingSettings, tracingSettingsOf } from './features/tracing/settings.ts';
 import { UpstreamKeys, type UpstreamPolicy, upstreamSettingsOf } from './upstreams/settings.ts';
 
 const SHORTEST_JOIN_SECRET = 32;
@@ -66,6 +67,7 @@ const SetupKeys = z.strictObject({
     .min(4096)
     .default(64 * 1024 * 1024),
   start_orchestrator: z.boolean().default(true),
+  ...TracingKeys.shape,
 });
 
 /** What gateways share if they share a database. A key that holds a secret must also be in `SECRETS`, in policy-entries.ts. */
@@ -115,6 +117,7 @@ export interface GatewayConfig {
   setup: Setup;
   policy: ExplorePolicy &
     UpstreamPolicy & { outside: OutsideSettings; alerts: AlertSettings; schedules: ScheduleSettings };
+  tracing: TracingSettings | undefined;
   warnings: string[];
   /** What it was read from. `files` has the text of each scenario, by its path as written. */
   source: { file: File; asWritten(): object; files: Record<string, string>; env: NodeJS.ProcessEnv };
@@ -144,7 +147,8 @@ export function loadConfig(
       ),
     );
   const asWritten = (): object => Object(parseJsonText(text, path));
-  return { setup: setupOf(file), policy, warnings, source: { file, asWritten, files, env } };
+  const tracing = tracingSettingsOf(file, warnings);
+  return { setup: setupOf(file), policy, tracing, warnings, source: { file, asWritten, files, env } };
 }
 
 export function policyOf(

@@ -57,7 +57,8 @@ export async function startGateway(
   const policy = (): GatewayConfig['policy'] => sharedPolicy?.policy ?? config.policy;
   let sharedPolicy: SharedPolicy | undefined;
   const ownPolicy = (): GatewayConfig['policy'] => config.policy;
-  const services = await openServices({ setup, policy, ownPolicy, logger, now: () => new Date(), spareDb });
+  const context = { setup, policy, ownPolicy, logger, now: () => new Date(), spareDb };
+  const services = await openServices({ ...context, tracing: config.tracing });
   if (services.postgres) sharedPolicy = new SharedPolicy(services);
   const { journal, results, settler, callLookup, changes, membership, peers, peerServer, peerChannels } = services;
   let { port } = setup.address;
@@ -170,6 +171,9 @@ export async function startGateway(
       logger.warn('changes to addresses, paths and gateway_id take effect only after a restart');
     }
     await services.upstreams.sync().catch((error) => logger.error(`kept the upstream servers: ${messageOf(error)}`));
+    if (config.tracing) services.tracer?.reload(config.tracing);
+    if (config.tracing?.serviceName !== services.tracer?.serviceName)
+      logger.warn('changes to tracing_enabled and trace_service_name take effect only after a restart');
     if (!isLogged) await journal.after('policy.reloaded', {});
     logger.info('reloaded the policy');
   }

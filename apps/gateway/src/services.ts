@@ -107,6 +107,7 @@ export interface ProcessContext {
   now: () => Date;
   /** Holds the alert that the database cannot be written. Give one where it must outlast a life of the gateway. */
   spareDb?: Database;
+  tracing?: GatewayConfig['tracing'];
 }
 
 /** The gateway's parts, wired together and not yet listening. Only the files beside this one see them all. */
@@ -120,10 +121,14 @@ export async function openServices({
   logger,
   now,
   spareDb: lasting,
+  tracing,
 }: ProcessContext) {
   requireCurrentStore(setup);
   const tokenKey = new TokenKey(setup.tokenKeyPath);
   const counters = new Counters();
+  const tracer =
+    tracing &&
+    new (await import('./features/tracing/otlp-tracer.ts')).OtlpTracer(tracing, setup.id, { counters, logger });
 
   // The store. The log comes first: its lock keeps a second gateway away from the database too.
   const { logPath: path, hostKeyPath: keyPath, rotateBytes } = setup;
@@ -196,15 +201,15 @@ export async function openServices({
   const sharedRates = postgres && new SharedRates(db);
   const rates = sharedRates ?? new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
-  const grants = new Grants({ db, membership, grantStore, faultTurns, callers, journal, policy, now });
+  const grants = new Grants({ db, tracer, membership, grantStore, faultTurns, callers, journal, policy, now });
   const planGrants = new PlanGrants({ grantStore, grants, secondPerson, journal, policy, now });
   const results = new Results({ calls, journal, alarms, counters, membership, logger });
   const settler = new Settler({ log, calls, results, fleet, membership, logger });
-  const dispatcher = new Dispatcher({ calls, results, settler, journal, membership, now });
+  const dispatcher = new Dispatcher({ tracer, calls, results, settler, journal, membership, now });
   const forPeers = { changes, membership, peers, peerServer };
-  const forwarder = new Forwarder({ ...forPeers, fleet, dispatcher, results, calls, halts, counters, now });
+  const forwarder = new Forwarder({ ...forPeers, tracer, fleet, dispatcher, results, calls, halts, counters, now });
   const callLookup = new CallLookup({ calls, grantStore, results, agents, membership });
-  const checks = { callers, agents, fleet, policies, upstreams, halts, rates, grants, policy };
+  const checks = { callers, agents, fleet, policies, upstreams, halts, rates, grants, tracer, policy };
   const gate = new Gate({ ...checks, callLookup, forwarder, dispatcher, changes, peers, journal, counters, logger });
   const forForesight = { gate, leaseBook, storage };
   const heldCalls = new HeldCalls({
@@ -220,7 +225,7 @@ export async function openServices({
     logger,
     now,
   });
-  const approvals = new Approvals({ db, grantStore, agents, secondPerson, heldCalls, journal, now });
+  const approvals = new Approvals({ db, tracer, grantStore, agents, secondPerson, heldCalls, journal, now });
 
   // Runs.
   const jobs = new JobBoard();
@@ -228,6 +233,7 @@ export async function openServices({
   const forTrials: TrialParts = { gate, leaseBook, trialListener: trialWatch, runStore, blobs };
   const forRuns: RunParts = {
     ...forTrials,
+    tracer,
     membership,
     fleet,
     callers,
@@ -241,7 +247,7 @@ export async function openServices({
   const runs = new Runs({ ...forRuns, halts, jobs, logger });
   const startKeys = new StartKeys({ db, campaignStore, agents });
   const planning = { gate, policies, policy };
-  const launching = { runStore, blobs, planGrants, gate, runs, journal, now };
+  const launching = { runStore, grantStore, tracer, blobs, planGrants, gate, runs, journal, now };
 
   // Features.
   const alerts = new Alerts({ db, setup, policy, now });
@@ -260,8 +266,8 @@ export async function openServices({
   const stores = { agents, campaignStore, runStore, explorationStore, huntStore };
   const exploring = { ...planning, ...launching, ...stores, jobs };
   const explorations = new Explorations({ ...exploring, sources });
-  const exploreQueue = new ExploreQueue({ ...exploring, grantStore, grants, callers, halts, logger });
-  const huntQueue = new HuntQueue({ ...exploring, grantStore, grants, callers, halts, leaseBook, logger });
+  const exploreQueue = new ExploreQueue({ ...exploring, grants, callers, halts, logger });
+  const huntQueue = new HuntQueue({ ...exploring, grants, callers, halts, leaseBook, logger });
   const hunts = new Hunts({ ...exploring, huntQueue, grants });
   const benchmarks = new Benchmarks({ ...stores, baselines, db, keyLines, journal, now });
   const parents = { explorations, exploreQueue, hunts, huntQueue };
@@ -269,13 +275,12 @@ export async function openServices({
     ...exploring,
     ...parents,
     baselines,
-    grantStore,
     benchmarks,
     db,
     keyLines,
     leaseBook,
   });
-  const forLiveAsks: LiveAskParts = { askStore, gate, callLookup, approvals, journal, logger, policy, now };
+  const forLiveAsks: LiveAskParts = { askStore, tracer, gate, callLookup, approvals, journal, logger, policy, now };
   const asks = new Asks({ ...forLiveAsks, agents, policies, grantStore, jobs });
 
   // These two serve the layers above them, which they know only by an interface.
@@ -298,13 +303,14 @@ export async function openServices({
     await db.destroy();
     if (!lasting) await spareDb.destroy();
     await membership.leave();
+    await tracer?.close();
   }
   await Promise.all([leaseBook.load(), halts.load(), blocks.load()]).catch(async (error) => {
     await close();
     throw error;
   });
   return {
-    ...{ setup, policy, logger, now, counters, close },
+    ...{ setup, policy, logger, now, counters, tracer, close },
     ...{ log, logCopy, db, spareDb, journal, storage, keyLines, agents, calls, heads, blobs, grantStore },
     ...{ ...forPeers, postgres, peerChannels, ownership },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },

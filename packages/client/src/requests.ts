@@ -18,6 +18,8 @@ export interface ClientOptions {
   /** The token is null where a cookie or a client certificate stands for one, or the transport adds it. */
   token: string | null;
   transport: Transport;
+  /** Gives further headers for each POST, such as `traceparent`. */
+  traceHeaders?: (() => Record<string, string>) | undefined;
 }
 
 type Query = Record<string, string | number | undefined>;
@@ -33,13 +35,15 @@ export class Requests {
   readonly url: string;
   readonly #credentials: Record<string, string>;
   readonly #transport: Transport;
+  readonly #traceHeaders: ClientOptions['traceHeaders'];
 
-  constructor({ url, token, transport }: ClientOptions) {
+  constructor({ url, token, transport, traceHeaders }: ClientOptions) {
     const problem = gatewayUrlProblem(url);
     if (problem) throw rejected('BAD_REQUEST', `bad gateway URL: ${problem}`);
     this.url = new URL(url).href.replace(/\/+$/, '');
     this.#credentials = bearerHeaders(token);
     this.#transport = transport;
+    this.#traceHeaders = traceHeaders;
   }
 
   async *pages<Page extends { next: string; end: boolean }>(
@@ -75,7 +79,7 @@ export class Requests {
     if (utf8Length(body) > LIMITS.body_bytes) {
       throw rejected('TOO_LARGE', `the request is larger than the limit of ${LIMITS.body_bytes} bytes; send less`);
     }
-    const headers = { 'content-type': 'application/json' };
+    const headers = { ...this.#traceHeaders?.(), 'content-type': 'application/json' };
     const url = new URL(this.url + path);
     return this.#send({ method: 'POST', url, headers, body, deadlineMs: REQUEST_DEADLINE_MS, ...patience }, schema);
   }

@@ -11,6 +11,7 @@ export * from './api/audit-wording.ts';
 export * from './api/benchmarks.ts';
 export * from './api/bundles.ts';
 export * from './api/campaigns.ts';
+export * from './api/command-header.ts';
 export * from './api/explore-report.ts';
 export * from './api/foresight.ts';
 export * from './api/gateways.ts';

@@ -29,12 +29,15 @@ export interface Connection {
   close(): void;
 }
 
-export function connect({ url, token: given, ca, certificate: paths }: Login): Connection {
+export function connect(
+  { url, token: given, ca, certificate: paths }: Login,
+  traceHeaders?: ClientOptions['traceHeaders'],
+): Connection {
   const token = typeof given === 'string' ? given : null;
   const certificate = paths && certificateSource(paths);
   const direct = new NodeTransport({ token, ca: parseCertificates(ca ?? ''), certificate });
   const transport = typeof given === 'function' ? withTokens(direct, given) : direct;
-  const client = new Client({ url, token, transport });
+  const client = new Client({ url, token, transport, traceHeaders });
   return { client, options: { url: client.url, token, transport }, certificate, close: () => direct.close() };
 }
 

@@ -42,6 +42,13 @@ export class Counters {
     registers: [this.registry],
   });
 
+  readonly spans = new Counter({
+    name: 'myrmex_trace_spans_total',
+    help: 'Spans that the collector took, that failed to reach it, or that were dropped because too many waited.',
+    labelNames: ['status'],
+    registers: [this.registry],
+  });
+
   readonly #calls = new Counter({
     name: 'myrmex_tool_calls_total',
     help: 'Calls that were sent to a host.',

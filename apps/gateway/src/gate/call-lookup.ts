@@ -10,6 +10,7 @@ import {
 } from '@myrmex/protocol';
 import { findInScope, requireUpstream } from '../access/rights.ts';
 import { GatewayError } from '../base/errors.ts';
+import { spanOf, traceIdOf } from '../base/tracer.ts';
 import type { Membership } from '../peers/membership.ts';
 import type { AgentStore } from '../store/agents.ts';
 import { CALL_DAYS, type CallStore } from '../store/calls.ts';
@@ -118,5 +119,7 @@ export function pendingResult(grant: GrantRow): CallResult {
 
 export function heldResult(grant: GrantRow, ending: Ending & Output): CallResult {
   const { agent_id = '', tool = '' } = callsOf(grant)[0] ?? {};
-  return { call_id: grant.call_id ?? '', agent_id, tool, ...ending, approval_id: grant.id, receipts: [] };
+  const trace_id = traceIdOf(spanOf(grant));
+  const ids = { approval_id: grant.id, ...(trace_id && { trace_id }) };
+  return { call_id: grant.call_id ?? '', agent_id, tool, ...ending, ...ids, receipts: [] };
 }

@@ -6,12 +6,14 @@ import type { Counters } from '../base/counters.ts';
 import { GatewayError, refusalOf } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
+import type { Tracer } from '../base/tracer.ts';
 import type { Peers } from '../peers/peers.ts';
 import type { AgentRecord, AgentStore } from '../store/agents.ts';
 import type { Changes } from '../store/changes.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
 import { type CallLookup, pendingResult } from './call-lookup.ts';
+import { traceCall } from './call-spans.ts';
 import type { Halts } from './checks/halts.ts';
 import { type ParsedCall, parseAttempt } from './checks/parse-call.ts';
 import type { Rates } from './checks/rate-limiter.ts';
@@ -32,6 +34,7 @@ interface Parts extends DestinationParts {
   peers: Pick<Peers, 'sync'>;
   journal: Journal;
   counters: Counters;
+  tracer: Tracer | undefined;
   logger: Logger;
 }
 
@@ -88,13 +91,19 @@ export class Gate {
    * A refusal is a result. Only a malformed request, or a fault of the gateway's own, is thrown.
    * `authenticate` is asked again after a wait.
    */
-  async call(authenticate: () => Promise<Principal>, arrival: Arrival): Promise<CallResult> {
-    const { journal, logger } = this.#parts;
+  call(authenticate: () => Promise<Principal>, arrival: Arrival): Promise<CallResult> {
+    const { tracer } = this.#parts;
     const attempt: Attempt = { ...arrival, callId: arrival.callId ?? newId('call') };
+    if (!tracer) return this.#call(authenticate, attempt);
+    return traceCall(tracer, attempt, () => this.#call(authenticate, attempt));
+  }
+
+  async #call(authenticate: () => Promise<Principal>, attempt: Attempt): Promise<CallResult> {
+    const { journal, logger } = this.#parts;
     try {
       await this.#parts.changes.catchUp();
       // Runs and asks were admitted for hosts alone.
-      if (!arrival.job && !arrival.trial) attempt.upstream = this.#parts.upstreams.addressedIn(arrival.body);
+      if (!attempt.job && !attempt.trial) attempt.upstream = this.#parts.upstreams.addressedIn(attempt.body);
       const caller = await authenticate();
       attempt.caller = caller;
       const parsed = parseAttempt(attempt);

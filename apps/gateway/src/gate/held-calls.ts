@@ -15,6 +15,7 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Callers } from '../access/callers.ts';
 import { DatabaseUnreachable, GatewayError } from '../base/errors.ts';
+import { spanOf } from '../base/tracer.ts';
 import type { Fleet } from '../hosts/fleet.ts';
 import type { Topic } from '../peers/frames.ts';
 import type { Membership } from '../peers/membership.ts';
@@ -167,7 +168,7 @@ export class HeldCalls {
     const { gate, callers } = this.#parts;
     const body = requestOf(grant);
     const arrival = { callId: grant.call_id ?? '', origin: { via: 'approval', address: undefined }, body, grant };
-    return gate.call(() => callers.holderOf(grant.token_id ?? ''), arrival);
+    return gate.call(() => callers.holderOf(grant.token_id ?? ''), { ...arrival, parentSpan: spanOf(grant) });
   }
 
   /** The wait also ends when the grant does, and the gate then refuses the call. */

@@ -10,6 +10,7 @@ import {
   type Tier,
 } from '@myrmex/protocol';
 import { newId } from '../base/id.ts';
+import { spanOf, traceIdOf } from '../base/tracer.ts';
 import type { Gate } from '../gate/gate.ts';
 import { type Plan, planOf } from '../gate/grants/coverage.ts';
 import { type ExecutionSubject, executionCalls } from '../gate/grants/execution-grants.ts';
@@ -20,11 +21,12 @@ import type { Database } from '../store/database.ts';
 import type { GrantRow } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
 import type { RunStore } from '../store/runs.ts';
+import { type CampaignSpanParts, openCampaignSpan } from './campaign-spans.ts';
 import type { Proposal } from './planner.ts';
 import { targetOf } from './run-report.ts';
 import type { Runs } from './runs.ts';
 
-export interface LaunchParts {
+export interface LaunchParts extends CampaignSpanParts {
   runStore: RunStore;
   blobs: BlobStore;
   planGrants: PlanGrants;
@@ -41,7 +43,8 @@ export interface Launch {
   mode: RunMode;
   /** Given where it was asked for over MCP, which takes a person's grant whatever the tiers. */
   execution?: ExecutionSubject | undefined;
-  parentId?: string;
+  /** The exploration or the hunt that starts it. */
+  parent?: CampaignRow;
   /** The task that it is a run of. Nobody waits on such a run, so it never asks for approval. */
   schedule?: { id: string; name: string };
   /** Given for a run of a hunt, which was admitted as a whole. */
@@ -100,7 +103,7 @@ export async function launchRun(
   parts: LaunchParts,
   caller: Principal,
   { draft, plan: proposed, stoppingRule }: Proposal,
-  { mode, execution, parentId, schedule, admitted, alongside }: Launch,
+  { mode, execution, parent, schedule, admitted, alongside }: Launch,
 ): Promise<RunRow> {
   const { runStore, blobs, gate, runs, journal, now } = parts;
   // Comparisons are worked out anew each time. Those of runs that were stored without this keep their verdicts.
@@ -128,6 +131,7 @@ export async function launchRun(
     ended_at: null,
     error_json: null,
     seal: null,
+    ...(await openCampaignSpan(parts, grant, parent)),
   };
   const line = await journal.before('run.planned', {
     campaign_id: campaign.id,
@@ -136,7 +140,8 @@ export async function launchRun(
     token_id: caller.token_id,
     approval_id: grant?.id,
     execution_approval_id: standing?.id,
-    parent_id: parentId,
+    parent_id: parent?.id,
+    trace_id: traceIdOf(spanOf(campaign)),
     schedule_id: schedule?.id,
     scenarios: plan.scenarios.map(({ scenario, ...planned }) => ({ id: scenario.id, ...planned })),
     target: targetOf(plan),
@@ -146,7 +151,7 @@ export async function launchRun(
     plan_sha256: sha256(canonicalJson(plan)),
   });
   await runStore.together(async (store, db) => {
-    await store.insert(campaign, plan, { parent_id: parentId, schedule: schedule?.name });
+    await store.insert(campaign, plan, { parent_id: parent?.id, schedule: schedule?.name });
     if (source) await new BlobStore(db).keepFor(campaign.id, source);
     await store.append(campaign.id, { type: 'run_planned', version: EVIDENCE_VERSION, plan, line });
     await alongside?.(db, campaign);

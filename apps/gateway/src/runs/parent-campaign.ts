@@ -11,7 +11,10 @@ const PATIENCE_MS = 65_000;
 /** A refusal that is no fault of the orchestrator's. It ends the campaign, which can be resumed. */
 export class RunRefused extends GatewayError {}
 
-export type QueueEntry = Pick<ParentRow, 'state' | 'grant_id' | 'token_id' | 'attempt' | 'ended_at' | 'error_json'>;
+export type QueueEntry = Pick<
+  ParentRow,
+  'state' | 'grant_id' | 'token_id' | 'attempt' | 'ended_at' | 'error_json' | 'span_json'
+>;
 
 /** The columns of a campaign that is started or resumed. From here on its runs are this caller's. */
 export function queueEntryOf({ token_id }: Principal, grant: GrantRow | undefined): QueueEntry {

@@ -2,10 +2,12 @@ import { type ErrorInfo, errorInfo, OPEN_CAMPAIGN_STATES } from '@myrmex/protoco
 import type { Callers } from '../access/callers.ts';
 import { GatewayError, isOutage } from '../base/errors.ts';
 import { OneAtATime } from '../base/one-at-a-time.ts';
+import type { Tracer } from '../base/tracer.ts';
 import type { Grants } from '../gate/grants/grants.ts';
 import { type CampaignStore, errorOf, type ParentRow, type RunRow } from '../store/campaigns.ts';
 import type { GrantStore } from '../store/grants.ts';
 import { CampaignQueue, MAX_ATTEMPTS, type QueueParts } from './campaign-queue.ts';
+import { endCampaignSpan } from './campaign-spans.ts';
 import type { Taken } from './job-board.ts';
 import { RunRefused } from './parent-campaign.ts';
 import type { Runs } from './runs.ts';
@@ -14,6 +16,7 @@ export interface ParentQueueParts extends QueueParts {
   runs: Runs;
   grantStore: GrantStore;
   grants: Grants;
+  tracer: Tracer | undefined;
   callers: Callers;
 }
 
@@ -94,7 +97,11 @@ export abstract class ParentQueue<
     return this.#turns.run(id, async () => {
       const open = (await this.currentRuns(id)).filter(({ ended_at }) => ended_at === null);
       await Promise.all(open.map((run) => this.#parts.runs.end(run.id, error ?? this.errorForRuns(report))));
+      const { tracer } = this.#parts;
+      const isTraced = tracer && (await this.#store.find(id))?.ended_at === null;
       await this.storeEnding(id, error, report, last);
+      const ended = isTraced && (await this.#store.find(id).catch(() => undefined));
+      if (tracer && ended) endCampaignSpan(tracer, ended);
     });
   }
 

@@ -15,12 +15,14 @@ import pLimit from 'p-limit';
 import type { Callers } from '../access/callers.ts';
 import type { Counters } from '../base/counters.ts';
 import { GatewayError } from '../base/errors.ts';
+import type { Tracer } from '../base/tracer.ts';
 import { ANOTHER_FAULT, type FaultTurns } from '../gate/grants/fault-turns.ts';
 import type { Grants } from '../gate/grants/grants.ts';
 import type { RunRow } from '../store/campaigns.ts';
 import { callsOf, type GrantRow, type GrantStore } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
 import { AiTrial } from './ai-trial.ts';
+import { endTrialSpan } from './campaign-spans.ts';
 import { checkHosts, loadProgramsOf, locksOf } from './obstacles.ts';
 import { RemainingTrials } from './remaining-trials.ts';
 import { concludeTrial, isCounted, judgeAhead } from './seal.ts';
@@ -37,6 +39,7 @@ export interface RunParts extends TrialParts, HoldParts {
   faultTurns: FaultTurns;
   journal: Journal;
   counters: Counters;
+  tracer: Tracer | undefined;
   now: () => Date;
 }
 
@@ -260,6 +263,7 @@ export class Run {
     });
     this.#remaining.record(planned, result);
     if (isCounted(this.campaign)) this.#parts.counters.trials.count(planned, result);
+    if (this.#parts.tracer) endTrialSpan(this.#parts.tracer, this.campaign, planned, result);
     if (this.activity?.trial_id === trialId) this.activity = null;
   }
 

@@ -1,16 +1,26 @@
 import { carriedTrials, isDue, judgeTrial, type PlannedTrial, trialsOf } from '@myrmex/evidence';
 import type { EvidenceRecord, TrialResult } from '@myrmex/protocol';
 import type { Counters } from '../base/counters.ts';
+import type { Tracer } from '../base/tracer.ts';
 import { errorOf, type RunRow } from '../store/campaigns.ts';
 import { GrantStore } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
 import type { RunStore } from '../store/runs.ts';
 import { stateAfter } from './campaign-queue.ts';
+import { endCampaignSpan, endTrialSpan } from './campaign-spans.ts';
 import { withJudge } from './judge-thread.ts';
 
 interface Ending {
   end_ms?: number;
   cut_short: string | undefined;
+}
+
+interface SealParts {
+  runStore: RunStore;
+  journal: Journal;
+  counters: Counters;
+  tracer: Tracer | undefined;
+  now: () => Date;
 }
 
 type Ended = Extract<EvidenceRecord, { type: 'trial_ended' }>;
@@ -68,14 +78,14 @@ function endedRecord({ id }: PlannedTrial, records: readonly EvidenceRecord[], e
  * was due gets a verdict, and the gateway signs the digest of all the evidence.
  */
 export async function sealRun(
-  { runStore, journal, counters, now }: { runStore: RunStore; journal: Journal; counters: Counters; now: () => Date },
+  { runStore, journal, counters, tracer, now }: SealParts,
   campaignId: string,
 ): Promise<void> {
   const ahead = await judgeCutOff(runStore, campaignId);
   const concluded = new Map<PlannedTrial, TrialResult>();
-  await runStore.together(async (store, db) => {
+  const sealed = await runStore.together(async (store, db) => {
     const campaign = await store.find(campaignId);
-    if (campaign?.state !== 'stopping') return;
+    if (campaign?.state !== 'stopping') return undefined;
     const { id, run_id, grant_id } = campaign;
     const error = errorOf(campaign);
     const [plan, results] = [await store.plan(id), await store.results(id)];
@@ -84,7 +94,7 @@ export async function sealRun(
       if (judged.has(planned.id) || isDue(plan, planned.id, results) !== 'due') continue;
       const result = await concludeTrial(store, id, planned, endingOf(campaign), ahead.get(planned.id));
       results.push(result);
-      if (isCounted(campaign)) concluded.set(planned, result);
+      concluded.set(planned, result);
     }
 
     const state = stateAfter(error, { hadBegun: judged.size > carriedTrials(plan).size });
@@ -93,9 +103,20 @@ export async function sealRun(
     await store.move(id, ['stopping'], { state, seal, ended_at: now().toISOString() });
     await store.unlock(id);
     if (grant_id) await new GrantStore(db).closeAfterRun(grant_id);
+    return { run: { ...campaign, state }, plan, results };
   });
   // Only now, because a commit that fails is tried again.
-  for (const [planned, result] of concluded) counters.trials.count(planned, result);
+  if (!sealed) return;
+  const { run, plan, results } = sealed;
+  if (isCounted(run)) for (const [planned, result] of concluded) counters.trials.count(planned, result);
+  if (!tracer) return;
+  for (const [planned, result] of concluded) endTrialSpan(tracer, run, planned, result, { wasLeftOpen: true });
+  const preflights = new Set(plan.trials.filter(({ preflight }) => preflight).map(({ id }) => id));
+  endCampaignSpan(
+    tracer,
+    run,
+    results.filter(({ trial_id }) => !preflights.has(trial_id)),
+  );
 }
 
 function endingOf(campaign: RunRow): Ending {

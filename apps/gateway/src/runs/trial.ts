@@ -12,6 +12,7 @@ import {
 } from '@myrmex/protocol';
 import { agentsOf } from '@myrmex/scenario';
 import { GatewayError } from '../base/errors.ts';
+import type { Span } from '../base/tracer.ts';
 import type { Gate, Step } from '../gate/gate.ts';
 import { keyOf } from '../gate/grants/coverage.ts';
 import type { LeaseBook } from '../hosts/lease-book.ts';
@@ -19,6 +20,7 @@ import type { BlobStore } from '../store/blobs.ts';
 import type { RunRow } from '../store/campaigns.ts';
 import { callsOf, type GrantRow } from '../store/grants.ts';
 import type { RunStore } from '../store/runs.ts';
+import { trialSpanOf } from './campaign-spans.ts';
 
 export interface TrialListener {
   started(campaignId: string, planned: PlannedTrial): void;
@@ -69,6 +71,7 @@ export abstract class Trial {
   readonly #campaign: RunRow;
   readonly #grant: GrantRow | undefined;
   readonly #grantedTiers: ReadonlyMap<string, Tier>;
+  readonly #span: Span | undefined;
   readonly #startedAt = performance.now();
   readonly #taken = new Set<string>();
   #evidenceBytes = 0;
@@ -83,6 +86,7 @@ export abstract class Trial {
     this.#campaign = campaign;
     this.planned = planned;
     this.#grant = grant;
+    this.#span = trialSpanOf(campaign, planned.id);
     this.#grantedTiers = new Map(grant ? callsOf(grant).map((call) => [keyOf(call), call.tier]) : []);
     parts.leaseBook.trialStarted(planned.id);
     parts.trialListener.started(campaign.id, planned);
@@ -187,6 +191,7 @@ export abstract class Trial {
     const result = await this.parts.gate.callStep(token_id, stepOf(agentId, request), {
       origin: { via: 'campaign', address: undefined },
       grant: this.#grant,
+      parentSpan: this.#span,
       trial: {
         context: { campaign, run, trial: this.planned.id, step },
         withinLease: request.argv && this.guards.get(agentId)?.leaseId,

@@ -137,6 +137,10 @@ export class GrantStore extends Store {
     await this.db.updateTable('grants').set({ refusal_json: refusalJson }).where('id', '=', id).execute();
   }
 
+  async keepSpan(id: string, span_json: string): Promise<void> {
+    await this.db.updateTable('grants').set({ span_json }).where('id', '=', id).execute();
+  }
+
   /** Single calls that were approved, and have neither been sent nor refused. */
   unsent(): Promise<GrantRow[]> {
     const query = this.db.selectFrom('grants').leftJoin('calls', 'calls.id', 'grants.call_id').selectAll('grants');

@@ -233,4 +233,6 @@ export const MIGRATIONS: Record<string, Migration> = {
   '0025-upstream-pins': statements(
     'create table if not exists upstream_pins (server text primary key, pins_json text not null)',
   ),
+  '0026-spans-of-grants': newColumns('grants', { span_json: 'text' }),
+  '0027-spans-of-campaigns': newColumns('campaigns', { span_json: 'text' }),
 };

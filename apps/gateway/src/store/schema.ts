@@ -133,6 +133,8 @@ export interface Schema extends AlertTables, ScheduleTables {
     request_sha256: string | null;
     /** Its result, if it was approved and then did not run. */
     refusal_json: string | null;
+    /** Where traces are on: the span of the call or the campaign that waits for it. */
+    span_json?: string | null;
   };
   /** Runs, explorations and hunts. The last two repeat their id as `run_id`, and have no trials or seal. */
   campaigns: {
@@ -151,6 +153,8 @@ export interface Schema extends AlertTables, ScheduleTables {
     ended_at: string | null;
     error_json: string | null;
     seal: string | null;
+    /** Where traces are on: its span. */
+    span_json?: string | null;
   };
   /** `n` counts from 1 in each campaign. The first record holds the plan. */
   evidence: { campaign_id: string; n: number; trial_id: string | null; record_json: string };

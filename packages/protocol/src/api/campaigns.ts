@@ -106,6 +106,7 @@ export const Campaign = z.object({
   resumed_from: Id.optional().describe('The campaign that it resumes, whose trials it holds too.'),
   resumed_as: Id.optional().describe('The campaign that resumes it.'),
   rerun_of: Id.optional().describe('The campaign that it runs again. They share no trial.'),
+  trace_id: z.string().optional().describe('Its OpenTelemetry trace, if one is sent.'),
   approval_id: Id.nullable(),
   approval_note: z
     .string()

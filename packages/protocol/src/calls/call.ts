@@ -64,6 +64,7 @@ export const CallResult = z.object({
   approval_id: Id.optional(),
   lease_id: Id.optional().describe('The lease that the call opened.'),
   undo: z.array(z.string()).optional().describe('The argv with which that lease undoes the command.'),
+  trace_id: z.string().optional().describe('Its OpenTelemetry trace, if one was sent.'),
   receipts: z.array(z.string()).describe("The agent's signed log lines for this call."),
 });
 export type CallResult = z.infer<typeof CallResult>;

@@ -6,6 +6,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Strangers } from '../../access/strangers.ts';
 import type { Counters } from '../../base/counters.ts';
 import { GatewayError } from '../../base/errors.ts';
+import { type Tracer, traceparentOf } from '../../base/tracer.ts';
 import type { Membership } from '../../peers/membership.ts';
 import type { Ownership, Place } from '../../peers/ownership.ts';
 import type { Peer } from '../../peers/peer.ts';
@@ -18,7 +19,14 @@ import type { Peers } from '../../peers/peers.ts';
 const PASSED_HEADER = 'x-myrmex-passed';
 /** Promises that nothing was done with a passed request. */
 const UNSERVED_HEADER = 'x-myrmex-unserved';
-const REQUEST_HEADERS = ['content-type', 'idempotency-key', 'mcp-protocol-version', 'mcp-method', 'mcp-name'];
+const REQUEST_HEADERS = [
+  'content-type',
+  'idempotency-key',
+  'mcp-protocol-version',
+  'mcp-method',
+  'mcp-name',
+  'traceparent',
+];
 const ANSWER_HEADERS = ['content-type', 'content-length', 'www-authenticate'];
 
 /** Less than the time after which the command line gives a request up. */
@@ -51,6 +59,7 @@ interface Parts {
   peerChannels: PeerChannels;
   strangers: Strangers;
   counters: Counters;
+  tracer: Tracer | undefined;
 }
 
 /** The leader gave no answer. With NO_LEADER nothing was done, and with CONNECTION_LOST it may have been. */
@@ -133,14 +142,19 @@ export class LeaderRelay {
     reply: FastifyReply,
     onlyReads: boolean,
   ): Promise<IncomingMessage | string | undefined> {
-    const { counters, strangers } = this.#parts;
+    const { counters, strangers, tracer } = this.#parts;
     const hangUp = new AbortController();
     const onClose = (): void => hangUp.abort();
     reply.raw.once('close', onClose);
     try {
       const { method, url: path, bytes: body } = request;
       const sent = { method, path, headers: headersFor(request), body, signal: hangUp.signal };
-      const answer = await this.#http.send(leader, sent);
+      const send = (): ReturnType<PeerHttp['send']> => {
+        if (tracer?.current) sent.headers.traceparent = traceparentOf(tracer.current);
+        return this.#http.send(leader, sent);
+      };
+      const facts = { peer_id: leader.gateway.id, route: request.routeOptions.url };
+      const answer = await (tracer && request.caller ? tracer.around('mcp.peer_forward', facts, send) : send());
       if (!answer || answer.headers[UNSERVED_HEADER]) return void answer?.on('error', () => {}).resume();
       // The proof of an answer to the dashboard covers all of it, and goes in a header.
       const content = request.headers[NONCE_HEADER] ? await text(answer) : answer;

@@ -1,6 +1,6 @@
-import { validateHeaderName, validateHeaderValue } from 'node:http';
 import type { ConfigFile, KeyPath } from '@myrmex/config';
 import * as z from 'zod';
+import { headersOf } from '../../base/config-headers.ts';
 
 const THRESHOLD_POLL_SECONDS = 60;
 
@@ -88,17 +88,7 @@ function receiverOf(
     throw refusal([urlKey], 'expected a URL that starts with https:// or http://');
   if (!mendCredentials(url))
     throw refusal([urlKey], 'its user or password has a "%" that is no escape; write it as %25');
-  const headers = Object.entries(file.value[headersKey]).map(([name, reference]) => {
-    const secret = file.resolveSecret(reference, [headersKey, name]);
-    try {
-      validateHeaderName(name);
-      validateHeaderValue(name, secret);
-    } catch {
-      throw refusal([headersKey, name], "a header's name has no spaces or colon, and its value is one line of Latin-1");
-    }
-    return [name, secret];
-  });
-  return { url, headers: Object.fromEntries(headers) };
+  return { url, headers: headersOf(file, headersKey, file.value[headersKey]) };
 }
 
 /** Node.js decodes the user and password for each request, and throws if it cannot. Says whether it now can. */

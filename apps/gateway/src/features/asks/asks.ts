@@ -5,6 +5,7 @@ import { coversHosts, hasRole, mayUseTool, requireRole } from '../../access/righ
 import { GatewayError, isOutage } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
+import { traceIdOf } from '../../base/tracer.ts';
 import { parse } from '../../gate/checks/parse-call.ts';
 import { listTools } from '../../hosts/tool-list.ts';
 import type { JobBoard, JobQueue, Taken } from '../../runs/job-board.ts';
@@ -153,12 +154,13 @@ export class Asks implements JobQueue {
       created_at: now().toISOString(),
       ended_at: null,
     };
-    const asked = { ask_id: id, caller: name, token_id: tokenId, via, tool, agents, plan };
+    const span = this.#parts.tracer?.openWork();
+    const asked = { ask_id: id, caller: name, token_id: tokenId, via, tool, agents, plan, trace_id: traceIdOf(span) };
     await journal.before('ask.started', { ...asked, model: model.model, prompt_sha256: sha256(prompt) });
     const stored = { ask, tokenId, requestSha256 };
     await askStore.forgetOld(now());
     await askStore.save(stored);
-    const live = new LiveAsk(this.#parts, stored, { caller, job, gated, grant, isScheduled: via === 'schedule' });
+    const live = new LiveAsk(this.#parts, stored, { caller, job, gated, grant, span, isScheduled: via === 'schedule' });
     this.#live.set(id, live);
     void live.ended.then(() => live.isUnstored || this.#live.delete(id));
     if (this.#isStopping) await this.stop();

@@ -16,6 +16,7 @@ import {
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { GatewayError, isOutage } from '../../base/errors.ts';
+import type { Span, Tracer } from '../../base/tracer.ts';
 import type { CallLookup } from '../../gate/call-lookup.ts';
 import type { Gate } from '../../gate/gate.ts';
 import type { Approvals } from '../../gate/grants/approvals.ts';
@@ -36,6 +37,7 @@ export interface LiveAskParts {
   approvals: Approvals;
   journal: Journal;
   logger: Logger;
+  tracer: Tracer | undefined;
   policy: () => AskPolicy;
   now: () => Date;
 }
@@ -46,6 +48,7 @@ export interface AskStart {
   gated: AskRequest['gated'];
   grant: GrantRow | undefined;
   isScheduled: boolean;
+  span: Span | undefined;
 }
 
 /** An ask that has not ended. Its orchestrator only proposes steps: they are bounded, taken and kept here. */
@@ -62,11 +65,14 @@ export class LiveAsk implements Attempt {
   #announce: (ask: Promise<Ask>) => void = () => {};
   #deadlineMs: number;
   #leftWhenHeldMs = 0;
+  /** It begins as the last step ends, so that it holds the model's time too. */
+  #stepSpan: Span | undefined;
 
   constructor(parts: LiveAskParts, stored: StoredAsk, start: AskStart) {
     this.#parts = parts;
     this.stored = stored;
     this.start = start;
+    this.#stepSpan = parts.tracer?.open(start.span);
     this.#deadlineMs = performance.now() + start.job.bounds.seconds * 1000;
     this.ended = new Promise((resolve) => {
       this.#announce = resolve;
@@ -120,12 +126,26 @@ export class LiveAsk implements Attempt {
     const step: AskStep = { ...wanted, result: null };
     this.ask.steps.push(step);
     await askStore.save(this.stored);
-    if (this.ask.plan) return;
-    await this.#keep(step, await this.#call(wanted));
+    if (!this.ask.plan) await this.#keep(step, await this.#call(wanted));
+    this.#endStepSpan();
     if (!this.#held()) return;
     if (this.start.gated !== 'wait') return void this.end({ error: step.result?.error ?? WAITS });
     this.#leftWhenHeldMs = this.#deadlineMs - performance.now();
     this.#deadlineMs += policy().approvalTtlMs;
+  }
+
+  #endStepSpan(): void {
+    const { tracer } = this.#parts;
+    if (!tracer || !this.#stepSpan) return;
+    tracer.end(this.#stepSpan, 'gemma.step', { ask_id: this.ask.id, step: String(this.ask.steps.length) });
+    this.#stepSpan = tracer.open(this.start.span);
+  }
+
+  #endSpan(span: Span): void {
+    const { id, tool, agents, requester, status, error, steps, usage } = this.ask;
+    const name = agents.length > 1 ? 'gemma.fleet_orchestration' : 'gemma.orchestration';
+    const ending = { outcome: status, error_code: error?.code, steps: steps.length, tokens: usage.tokens };
+    this.#parts.tracer?.end(span, name, { ask_id: id, tool, caller: requester, ...ending });
   }
 
   #requireRoom(): void {
@@ -140,6 +160,7 @@ export class LiveAsk implements Attempt {
     const { id, agents } = this.ask;
     return this.#parts.gate.callStep(caller.token_id, wanted, {
       origin: { via: 'ask', address: undefined, ask_id: id },
+      parentSpan: this.#stepSpan,
       job: {
         isUnattended: isScheduled,
         requireHost(agentId) {
@@ -198,6 +219,7 @@ export class LiveAsk implements Attempt {
       this.isUnstored = isOutage(error);
       warn(error);
     });
+    if (this.start.span) this.#endSpan(this.start.span);
     return this.ask;
   }
 

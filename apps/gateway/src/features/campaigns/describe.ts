@@ -1,4 +1,5 @@
 import { type Campaign, countTrials, sumCounts } from '@myrmex/protocol';
+import { spanOf, traceIdOf } from '../../base/tracer.ts';
 import type { Runs } from '../../runs/runs.ts';
 import {
   agentsOfCampaign,
@@ -27,7 +28,8 @@ export interface DescribeParts {
   huntQueue: HuntQueue;
 }
 
-type JobKeys = (keyof Campaign & keyof ExplorationRow) | 'approval_id' | 'approval_note' | 'agents' | 'error';
+type JobKeys =
+  (keyof Campaign & keyof ExplorationRow) | 'approval_id' | 'approval_note' | 'agents' | 'error' | 'trace_id';
 
 export function describeCampaign(parts: DescribeParts, campaign: CampaignRow): Promise<Campaign> {
   if (campaign.mode === 'hunt') return describeHunt(parts, campaign);
@@ -98,6 +100,6 @@ async function describeJob({ grantStore }: DescribeParts, campaign: CampaignRow)
   const { id, mode, state, requester, grant_id, created_at, ended_at } = campaign;
   const awaited = grant_id && state === 'pending_approval' ? await grantStore.find('id', grant_id) : undefined;
   const approval = { approval_id: grant_id, approval_note: awaited && shownOf(awaited).note };
-  const about = { id, mode, state, requester, created_at, ended_at };
+  const about = { id, mode, state, requester, created_at, ended_at, trace_id: traceIdOf(spanOf(campaign)) };
   return { ...about, ...approval, agents: agentsOfCampaign(campaign), error: errorOf(campaign) };
 }

@@ -220,7 +220,7 @@ export class ExploreAttempt {
       if (grant) requireWithinTier(grant, proposal.draft.calls);
       await launchRun(this.#parts, caller, proposal, {
         mode: 'written',
-        parentId: id,
+        parent: this.campaign,
         alongside: async (db, child) => {
           // The records of a campaign that has ended meanwhile are signed already.
           this.#requireOpen();

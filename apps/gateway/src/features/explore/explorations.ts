@@ -14,6 +14,7 @@ import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import { executionCalls } from '../../gate/grants/execution-grants.ts';
 import type { PlanGrants } from '../../gate/grants/plan-grants.ts';
+import { type CampaignSpanParts, openCampaignSpan } from '../../runs/campaign-spans.ts';
 import type { JobBoard } from '../../runs/job-board.ts';
 import type { Alongside } from '../../runs/launch.ts';
 import { type QueueEntry, queueAgain, queueEntryOf, requireResumable } from '../../runs/parent-campaign.ts';
@@ -29,7 +30,7 @@ import type { Sources } from './sources.ts';
 import type { ExplorationStore } from './store.ts';
 import { logRecord } from './tests.ts';
 
-interface Parts extends AdmissionParts, VisibilityParts {
+interface Parts extends AdmissionParts, VisibilityParts, CampaignSpanParts {
   explorationStore: ExplorationStore;
   planGrants: PlanGrants;
   sources: Sources;
@@ -160,7 +161,7 @@ export class Explorations {
       source: source && describeSource(source),
       against: against && describeSource(against),
     });
-    return queueEntryOf(caller, grant);
+    return { ...queueEntryOf(caller, grant), ...(await openCampaignSpan(this.#parts, grant)) };
   }
 }
 

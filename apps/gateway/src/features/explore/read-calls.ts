@@ -12,6 +12,7 @@ import type { Callers } from '../../access/callers.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
+import { spanOf } from '../../base/tracer.ts';
 import type { JobLimits } from '../../gate/checks/refusal.ts';
 import type { Grants } from '../../gate/grants/grants.ts';
 import type { ExplorationRow } from '../../store/campaigns.ts';
@@ -91,6 +92,7 @@ export class ReadCalls {
       origin: { via: 'explore', address: undefined },
       body: { name: `${agent_id}__run_command`, arguments: { name, args } },
       job: this.#limits(),
+      parentSpan: spanOf(this.#campaign),
     });
     const { call_id, exit_code, error } = result;
     const why = error && this.#redactor.text(shorten(error.message, 500));

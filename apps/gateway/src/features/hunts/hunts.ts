@@ -20,6 +20,7 @@ import { newId } from '../../base/id.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { Plan } from '../../gate/grants/coverage.ts';
 import type { Grants } from '../../gate/grants/grants.ts';
+import { openCampaignSpan } from '../../runs/campaign-spans.ts';
 import { type Alongside, admitPlan, type LaunchParts } from '../../runs/launch.ts';
 import { type QueueEntry, queueAgain, queueEntryOf, requireResumable } from '../../runs/parent-campaign.ts';
 import type { PlannerParts } from '../../runs/planner.ts';
@@ -168,7 +169,7 @@ export class Hunts {
       bounds,
       space_sha256: sha256(canonicalJson(space)),
     });
-    return queueEntryOf(caller, grant ?? standing);
+    return { ...queueEntryOf(caller, grant ?? standing), ...(await openCampaignSpan(this.#parts, grant)) };
   }
 }
 

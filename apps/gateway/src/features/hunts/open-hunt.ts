@@ -106,7 +106,8 @@ export class OpenHunt {
     this.waitsFor = await this.#patience.tryToStart(() => this.#launch(campaign, tries));
   }
 
-  async #launch({ id, token_id, grant_id }: HuntRow, tries: HuntTry[]): Promise<void> {
+  async #launch(campaign: HuntRow, tries: HuntTry[]): Promise<void> {
+    const { id, token_id, grant_id } = campaign;
     const { callers, grants } = this.#parts;
     const { space, subject, revision, schedule } = this.terms;
     const held = grant_id ? await grants.requireOpen(grant_id) : undefined;
@@ -132,7 +133,7 @@ export class OpenHunt {
     const proposal = { draft, plan: { ...plan, trials }, stoppingRule: { trials: 1 } };
     await launchRun(this.#parts, caller, proposal, {
       mode: 'hunt_run',
-      parentId: id,
+      parent: campaign,
       schedule,
       admitted: { grant },
       alongside: (db, run) => new HuntStore(db).addBatch(id, { ...run, first, tries, resumes: this.#stored.resumes }),

@@ -60,6 +60,19 @@ export class TaskWorker implements Worker {
   }
 
   async perform(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding> {
+    const { tracer } = this.#parts;
+    if (!tracer) return this.#perform(task, run, stopping);
+    const span = run.asked_by ? tracer.openWork() : tracer.open(undefined);
+    const performed = tracer.under(span, () => this.#perform(task, run, stopping));
+    const outcome = await performed.then(
+      (ending) => ending.outcome,
+      () => 'interrupted',
+    );
+    tracer.end(span, 'myrmex.scheduled_run', { schedule_id: task.id, schedule: task.name, outcome });
+    return performed;
+  }
+
+  async #perform(task: Task, run: TaskRunRow, stopping: AbortSignal): Promise<RunEnding> {
     const { callers, journal } = this.#parts;
     let caller: Principal | undefined;
     try {

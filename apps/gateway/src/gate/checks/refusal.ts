@@ -9,6 +9,7 @@ import {
   type Tier,
 } from '@myrmex/protocol';
 import type { GatewayError } from '../../base/errors.ts';
+import type { Span } from '../../base/tracer.ts';
 import type { GrantRow } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Upstream } from '../../upstreams/upstream.ts';
@@ -54,6 +55,10 @@ export interface Attempt {
   job?: JobLimits;
   /** Set if the call is for an upstream server, and not for a host. */
   upstream?: Upstream | undefined;
+  /** The span of the work that makes the call, where no request does. */
+  parentSpan?: Span | undefined;
+  /** Set if it is traced. */
+  traceId?: string | undefined;
   /** Set once the token has been accepted. */
   caller?: Principal;
   /** Set once the host's allowlist has given one. */
@@ -110,6 +115,7 @@ export async function refuseCall(journal: Journal, attempt: Attempt, error: Gate
     tier: attempt.tier,
     approval_id: attempt.grant?.id,
     context: attempt.trial?.context,
+    trace_id: caller && attempt.traceId,
   });
   if (MALFORMED.includes(error.code)) throw error;
   // Whoever is told that nothing ran may send the call anew, and this one may be the second try of a call that did run.

@@ -10,6 +10,7 @@ import {
   type Tier,
 } from '@myrmex/protocol';
 import { GatewayError, refusalOf } from '../../base/errors.ts';
+import { type Tracer, traceIdOf } from '../../base/tracer.ts';
 import type { Connection } from '../../hosts/connection.ts';
 import type { Membership } from '../../peers/membership.ts';
 import type { AgentRecord } from '../../store/agents.ts';
@@ -17,6 +18,7 @@ import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Upstream } from '../../upstreams/upstream.ts';
 import { UNREACHED } from '../checks/refusal.ts';
+import { endRoundTrip } from './host-spans.ts';
 import { type Expected, type Reported, readAnswer } from './receipts.ts';
 import { canBeSettled, lost, type Results } from './results.ts';
 import type { Settler } from './settler.ts';
@@ -30,6 +32,7 @@ interface Parts {
   results: Results;
   settler: Settler;
   journal: Journal;
+  tracer: Tracer | undefined;
   membership: Pick<Membership, 'id' | 'requireInTouch'>;
   now: () => Date;
 }
@@ -64,6 +67,7 @@ interface Sending {
   expected: Expected;
   to: string;
   fromSeq: number;
+  isUpstream?: true;
   /** Rejects with a `GatewayError` other than CONNECTION_LOST only if nothing was sent. */
   ask(): Promise<Reported>;
 }
@@ -104,14 +108,16 @@ export class Dispatcher {
       const answer = await upstream.call(record.tool, record.definition_sha256, record.arguments);
       return readUpstreamAnswer(answer, Math.round(performance.now() - startMs));
     };
-    const sending = { record, expected: record, to: upstream.name, fromSeq: 0, ask };
+    const sending = { record, expected: record, to: upstream.name, fromSeq: 0, isUpstream: true as const, ask };
     return this.#parts.results.track(record.call_id, this.#recordAndSend(sending, terms));
   }
 
   async #recordAndSend(sending: Sending, terms: Terms): Promise<CallResult> {
-    const { calls, results, journal, membership, now } = this.#parts;
+    const { calls, results, journal, membership, tracer, now } = this.#parts;
     const { record } = sending;
     const origin = { via: terms.via, ask_id: terms.askId };
+    const span = tracer?.current;
+    const trace_id = traceIdOf(span);
     const row = rowFor(sending, terms, membership.id, now());
     const sendBy = performance.now() + RECORDING_MS;
     // The database may be on the same disk, and a write to it would then stop the whole process.
@@ -124,7 +130,7 @@ export class Dispatcher {
     let notCopied: GatewayError | undefined;
     // A call that is cleared for no tier cannot start, and is recorded as the refusal that it is.
     if (record.tier !== null) {
-      const started = { ...record, agent_id: row.agent_id, ...origin };
+      const started = { ...record, agent_id: row.agent_id, ...origin, trace_id };
       await journal.before('call.started', started).catch(async (error) => {
         notCopied = refusalOf(error);
         // Its line is in the log's files, so it needs an ending there.
@@ -134,8 +140,10 @@ export class Dispatcher {
       });
     }
 
+    const trip = trace_id && tracer?.open(span);
     const { reported, wasSent } = notCopied ? notSent(notCopied) : await this.#ask(sending, terms, { row, sendBy });
-    const result = await results.record('call.finished', row, reported, origin);
+    if (tracer && trip && wasSent) endRoundTrip(tracer, trip, row, reported, sending);
+    const result = await results.record('call.finished', row, trace_id ? { ...reported, trace_id } : reported, origin);
     // It was not sent after all, so its idempotency key is free again.
     if (!wasSent) await calls.unclaim(row.id).catch(() => {});
     return result;

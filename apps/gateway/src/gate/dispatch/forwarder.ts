@@ -1,6 +1,7 @@
 import { type CallResult, messageOf, silentEnding } from '@myrmex/protocol';
 import type { Counters } from '../../base/counters.ts';
 import { GatewayError } from '../../base/errors.ts';
+import type { Span, Tracer } from '../../base/tracer.ts';
 import { Connection } from '../../hosts/connection.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
 import { offline } from '../../hosts/policies.ts';
@@ -20,7 +21,7 @@ import { lost, type Results, resultOf } from './results.ts';
 /** A host moves once for each gateway that is drained, and hardly twice within one call. */
 const MAX_MOVES = 5;
 
-type Forwarded = Omit<Cleared, 'requireNotStopped' | 'confirm'>;
+type Forwarded = Omit<Cleared, 'requireNotStopped' | 'confirm'> & { span?: Span | undefined };
 
 /** The answer is null if the host is no longer there, in which case nothing was recorded. */
 const CALL: Topic<Forwarded, CallResult | null> = { name: 'call' };
@@ -33,6 +34,7 @@ interface Parts {
   calls: CallStore;
   halts: Halts;
   counters: Counters;
+  tracer: Tracer | undefined;
   changes: Changes;
   membership: Membership;
   peers: Peers;
@@ -47,7 +49,11 @@ export class Forwarder {
 
   constructor(parts: Parts) {
     this.#parts = parts;
-    parts.peerServer.answer(CALL, (forwarded, from) => this.#receive(forwarded, from));
+    parts.peerServer.answer(CALL, (forwarded, from) =>
+      parts.tracer
+        ? parts.tracer.under(forwarded.span, () => this.#receive(forwarded, from))
+        : this.#receive(forwarded, from),
+    );
     parts.peerServer.answer(CONFIRM, (callId) => this.#confirm(callId));
   }
 
@@ -73,7 +79,7 @@ export class Forwarder {
     requireNotStopped();
     this.#underWay.set(cleared.call.call_id, cleared);
     try {
-      const result = await host.peer.ask(CALL, forwarded);
+      const result = await this.#ask(host, forwarded);
       if (result) forwards.inc({ status: result.status === 'success' ? 'success' : 'failure' });
       return result ?? undefined;
     } catch (error) {
@@ -85,6 +91,13 @@ export class Forwarder {
     } finally {
       this.#underWay.delete(cleared.call.call_id);
     }
+  }
+
+  #ask({ peer }: RemoteHost, forwarded: Forwarded): Promise<CallResult | null> {
+    const { tracer } = this.#parts;
+    if (!tracer) return peer.ask(CALL, forwarded);
+    const facts = { call_id: forwarded.call.call_id, agent_id: forwarded.agent.id, peer_id: peer.gateway.id };
+    return tracer.around('mcp.peer_forward', facts, () => peer.ask(CALL, { ...forwarded, span: tracer.current }));
   }
 
   /** A call is sent only by whoever has claimed its id. So if this gateway still can, the call has not run and never will. */

@@ -23,10 +23,12 @@ import {
 } from '../../access/rights.ts';
 import type { SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
+import type { Tracer } from '../../base/tracer.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
 import { approvalOf, callsOf, type GrantRow, GrantStore, OPEN_STATES, shownOf } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
+import { traceWait } from './approval-span.ts';
 import { standingGrantFor } from './execution-grants.ts';
 import { describe } from './plan-grants.ts';
 
@@ -43,6 +45,7 @@ interface Parts {
     standingOf(grant: GrantRow): Promise<Pick<Approval, 'obstacle' | 'outcome'>>;
   };
   journal: Journal;
+  tracer: Tracer | undefined;
   now: () => Date;
 }
 
@@ -89,6 +92,7 @@ export class Approvals {
     const decided = await (decision === 'approve'
       ? this.#approve(caller, grant, reason, stand_seconds)
       : this.#end(caller, grant, decision === 'reject' ? 'rejected' : 'revoked', reason));
+    if (decided && grant.state === 'pending') traceWait(this.#parts.tracer, decided);
     if (decided) return this.#viewOf(caller, decided);
     await this.expire();
     throw new GatewayError('CONFLICT', `approval ${id} is already ${(await grantStore.find('id', id))?.state}`);
@@ -96,7 +100,10 @@ export class Approvals {
 
   async expire(): Promise<void> {
     const { grantStore, journal, now } = this.#parts;
-    for (const grant of await grantStore.expire(now())) await journal.after('approval.expired', about(grant));
+    for (const grant of await grantStore.expire(now())) {
+      if (!grant.approver) traceWait(this.#parts.tracer, grant);
+      await journal.after('approval.expired', about(grant));
+    }
   }
 
   async #find(caller: Principal, id: string): Promise<GrantRow> {

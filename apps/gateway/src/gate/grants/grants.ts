@@ -4,6 +4,7 @@ import { isSameName } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
+import { type Tracer, traceIdOf } from '../../base/tracer.ts';
 import { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
 import { holdName } from '../../store/dialect.ts';
@@ -21,6 +22,7 @@ interface Parts {
   faultTurns: FaultTurns;
   callers: Callers;
   journal: Journal;
+  tracer: Tracer | undefined;
   policy: () => GatewayPolicy;
   now: () => Date;
 }
@@ -77,7 +79,9 @@ export class Grants {
     await this.requireRoomFor(caller);
     const { agentId, request, upstream } = parsed;
     const { tier, definitionSha256: definition_sha256 } = judged;
+    const span = this.#parts.tracer?.current;
     const held = {
+      span_json: span ? JSON.stringify(span) : null,
       call_id: callId,
       idempotency_key: parsed.idempotencyKey ?? null,
       request_sha256: parsed.requestSha256,
@@ -101,7 +105,7 @@ export class Grants {
       tier,
       expires_at: grant.expires_at,
     };
-    await journal.before('approval.requested', { ...asked, ask_id, ...terms });
+    await journal.before('approval.requested', { ...asked, ask_id, ...terms, trace_id: traceIdOf(span) });
     return grant;
   }
 
