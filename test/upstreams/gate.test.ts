@@ -15,7 +15,7 @@ afterAll(() => cleanUps.forEach((cleanUp) => void cleanUp()));
 const tools = [
   ...['look', 'change', 'file_read'].map((name) => tool(name)),
   tool('wipe', { annotations: { readOnlyHint: true } }),
-  tool(LONG_NAME, { inputSchema: { type: 'object', properties: { ids: { type: 'array' } }, anyOf: [{}] } }),
+  tool(LONG_NAME, { inputSchema: { type: 'object', properties: { ids: { type: 'array' }, any: true }, anyOf: [{}] } }),
 ];
 const odd = oddServer('odd', { tools }, (cleanUp) => cleanUps.push(cleanUp));
 const entry = { ...odd.entry, env: { API_KEY: 'env:ODD_KEY', MODE: 'production' } };
@@ -152,7 +152,7 @@ it('lists tools in a form that MCP clients take, and passes their arguments on u
   expect(`mcp__myrmex__${long.name}`).toMatch(/^[\w-]{64}$/);
   expect(long.inputSchema).toEqual({
     type: 'object',
-    properties: { idempotency_key: expect.anything(), ids: { type: 'array', items: {} } },
+    properties: { idempotency_key: expect.anything(), ids: { type: 'array', items: {} }, any: {} },
     required: [],
   });
   expect((await callTool('odd__look', { agent: 'a', to: null })).content).toEqual([
@@ -213,6 +213,7 @@ it.each([
   [{ external_mcp_servers: [{ name: 'odd', command: 'x', auth_token: 't' }] }, 'not for a server with a command'],
   [{ external_mcp_servers: [{ name: 'odd', url: 'ftp://a:hunter2@b' }] }, 'expected a URL'],
   [{ upstream_servers: [{ name: 'odd', url: 'http://127.0.0.1:1/sse' }] }, 'another server has this name'],
+  [{ risk_tiers: { read_file: 'read' } }, "an upstream server's <server>__<tool>"],
   [{ risk_tiers: { 'web-1__run_command': 'admin' } }, 'no upstream server is named'],
 ])('refuses the config %j', async (changes, why) => {
   const said = await fleet.gateway.reload({ external_mcp_servers: [entry], upstream_servers: [], ...changes });

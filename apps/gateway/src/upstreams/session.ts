@@ -96,7 +96,9 @@ export class Session {
       settings.transport === 'stdio' ? [settings.command, ...settings.args, ...Object.values(settings.env)] : [];
     this.#ending = {
       reason: this.#reasonOf(error),
-      stderr: stderr && hideForms(stderr, [...this.#hidden, ...own.flatMap(formsOf)]).trim(),
+      stderr:
+        stderr &&
+        hideForms(stderr, [...this.#hidden, ...own.flatMap((text) => text.split('\n')).flatMap(formsOf)]).trim(),
     };
     this.#onEnded(this.#ending);
     this.#transport.close().catch(() => {});

@@ -12,12 +12,15 @@ const KEY = 'idempotency_key';
 // Parsing with this drops `$schema` and any `anyOf` at the top, which model APIs refuse. The server still checks them.
 const PlainSchema = z.object({
   type: z.literal('object').catch('object'),
-  properties: z.record(z.string(), z.json()).catch({}),
+  properties: z.record(z.string(), z.record(z.string(), z.json()).catch({})).catch({}),
   required: z.array(z.string()).catch([]),
   additionalProperties: z.json().optional(),
   $defs: z.json().optional(),
   definitions: z.json().optional(),
 });
+
+type PlainSchema = z.infer<typeof PlainSchema>;
+const plainSchemas = new WeakMap<ToolDefinition, PlainSchema>();
 
 const ArrayWithoutItems = z.looseObject({ type: z.literal('array'), items: z.undefined().optional() });
 
@@ -27,8 +30,8 @@ export function upstreamTools(caller: Principal, upstreams: Upstreams): Tool[] {
     const { title, description, annotations } = definition;
     const inputSchema = plainSchemaOf(definition);
     if (tier === 'read') return { name, title, description, inputSchema, annotations };
-    inputSchema.properties = { [KEY]: KEY_ARGUMENT, ...inputSchema.properties };
-    return { name, title, description, inputSchema, annotations: { ...CHANGES, openWorldHint: true } };
+    const keyed = { ...inputSchema, properties: { [KEY]: KEY_ARGUMENT, ...inputSchema.properties } };
+    return { name, title, description, inputSchema: keyed, annotations: { ...CHANGES, openWorldHint: true } };
   });
 }
 
@@ -48,10 +51,13 @@ export async function callUpstreamTool(
 }
 
 /** One schema that a client cannot take would cost its user every tool of the gateway. */
-function plainSchemaOf({ inputSchema }: ToolDefinition): z.infer<typeof PlainSchema> {
+function plainSchemaOf(definition: ToolDefinition): PlainSchema {
   const withItems = (_key: string, value: unknown): unknown => {
     const bare = Object(value).type === 'array' ? ArrayWithoutItems.safeParse(value).data : undefined;
     return bare ? { ...bare, items: {} } : value;
   };
-  return PlainSchema.parse(JSON.parse(JSON.stringify(inputSchema, withItems)));
+  const plain =
+    plainSchemas.get(definition) ?? PlainSchema.parse(JSON.parse(JSON.stringify(definition.inputSchema, withItems)));
+  plainSchemas.set(definition, plain);
+  return plain;
 }
