@@ -105,12 +105,15 @@ it('stops a run, and brings the service back, when the map no longer has its req
 it('finishes at one gateway a login that began at another, and binds both by one map', async (context) => {
   needsPostgres(context);
   const provider = await startProvider();
-  const gateway = { ...provider.config, ...WEB_CLIENT, public_url: 'http://localhost:1' };
-  const { gateways } = await startGateways(2, { gateway });
+  const { gateways } = await startGateways(2, { gateway: { ...provider.config, ...WEB_CLIENT } });
   const [first, second] = gateways;
-  const tokens = await Promise.all(
-    ['myrmex', 'http://localhost:1/mcp'].map((aud) => provider.tokenOf('alice', { aud })),
-  );
+  // The first one's address stands in for a balancer's.
+  for (const { gateway } of gateways) {
+    await gateway.stop();
+    gateway.configure({ public_url: first.url });
+    await gateway.start();
+  }
+  const tokens = await Promise.all(['myrmex', `${first.url}/mcp`].map((aud) => provider.tokenOf('alice', { aud })));
 
   const login = loginOf(await finishSignIn(second, await signInAtProvider(first, provider, 'alice')));
 

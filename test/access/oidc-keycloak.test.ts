@@ -7,7 +7,7 @@ import { needs } from '../support/needs.ts';
 import { goToProvider } from '../support/oidc-login.ts';
 import { person } from './cli-person.ts';
 
-const fleet = shareFleet({ allowed_commands: [{ name: 'true' }] });
+const fleet = shareFleet({ tls: true, allowed_commands: [{ name: 'true' }] });
 const open = shareBrowser(fleet);
 
 const user = (username, realmRoles) => ({
@@ -60,7 +60,7 @@ async function typePassword(page, name) {
 }
 
 it('logs a browser in, with a realm role', async (context) => {
-  const page = await open(context, '/', { token: null });
+  const page = await open(context, '/', { token: null, ignoreHTTPSErrors: true });
   await goToProvider(page, keycloak);
 
   await typePassword(page, 'alice');
@@ -82,7 +82,7 @@ it('takes an access token with a mapped role, and no other token of the realm', 
 it.for(['--browser', '--device'])('logs the CLI in with %s, and renews its token', async (flag, context) => {
   const alice = person(fleet);
   const { link, finished } = await alice.beginLogin([flag]);
-  const page = await open(context, '/', { token: null });
+  const page = await open(context, '/', { token: null, ignoreHTTPSErrors: true });
   await page.context().unrouteAll();
 
   await page.goto(link);

@@ -12,7 +12,7 @@ const open = shareBrowser(fleet);
 const stranger = (context, path = '/') => open(context, path, { token: null });
 const button = (page) => page.getByRole('button', { name: 'Use single sign-on' });
 const alerts = (page, text) => page.getByRole('alert').filter({ hasText: text }).waitFor();
-const isIn = (page, name) => page.locator('.who').getByText(name).waitFor();
+const isIn = (page, name) => page.locator('.who').getByText(name).first().waitFor();
 
 function reload(changes) {
   const undone = Object.fromEntries(Object.keys(changes).map((key) => [key, provider.config[key]]));
@@ -102,9 +102,11 @@ it('offers no button without a provider', async (context) => {
   await reload(Object.fromEntries(Object.keys(provider.config).map((key) => [key, undefined])));
   const page = await stranger(context);
 
-  await page.waitForLoadState('networkidle');
+  const hasOptions = () =>
+    page.evaluate(() => performance.getEntriesByName(`${location.origin}/api/sign-in`).length > 0);
+  await expect.poll(hasOptions).toBe(true);
 
-  expect(await page.getByText('Run this where').count()).toBe(1);
+  await page.getByText('Run this where').waitFor();
   expect(await page.getByText(/single sign-on/i).count()).toBe(0);
 });
 
