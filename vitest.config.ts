@@ -35,8 +35,8 @@ const LONG = [
   'proxy/{endings,game-day}',
   'record/{example,real-agents,services}',
   'schedules/soak',
-  'secrets/gateways',
   'upstreams/{bad-servers,dashboard,gateways,real-servers}',
+  'secrets/{gateways,host-programs}',
   'tracing/{gateways,otelcol,work}',
   'verdicts/benchmark',
 ]

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { homedir } from 'node:os';
@@ -90,3 +90,9 @@ export async function startStandIn(answer) {
   const { port } = server.address();
   return { port, url: `http://127.0.0.1:${port}`, requests };
 }
+
+/** The tests' secrets hold "hunter2", and Vault's tokens start with "hvs.". */
+export const filesWithSecrets = (dir) =>
+  readdirSync(dir, { recursive: true }).filter(
+    (name) => statSync(join(dir, name)).isFile() && /hunter2|hvs\./.test(readFileSync(join(dir, name), 'latin1')),
+  );

@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { AuditError, formatPublicKey } from '@myrmex/audit';
-import { ConfigError, expandHomeInPaths, withoutVaultToken, withVault } from '@myrmex/config';
+import { ConfigError, expandHomeInPaths, withoutVaultToken, withTwoDashes, withVault } from '@myrmex/config';
 import { EXIT, type ExitCode, messageOf, printable, printableLines, VERSION } from '@myrmex/protocol';
 import { Command, CommanderError } from 'commander';
 import { pino } from 'pino';
@@ -145,4 +145,4 @@ function fail(error: unknown): never {
   process.exit(exitCodeFor(error));
 }
 
-program.parseAsync().catch(fail);
+program.parseAsync(withTwoDashes(process.argv)).catch(fail);

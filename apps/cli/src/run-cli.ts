@@ -3,6 +3,7 @@ import { EXIT, type ExitCode } from '@myrmex/protocol';
 import { type Command, CommanderError } from 'commander';
 import { CliError, fileError } from './base/cli-error.ts';
 import type { Context, Environment, GatewaySettings } from './base/command.ts';
+import { adviceForHive, withHiveSpellings } from './base/hive-commands.ts';
 import { splitAtDashes } from './base/passed-argv.ts';
 import { backgroundLogin, type Connection, connect, resolveLogin } from './gateway/connection.ts';
 import { traceHeadersFor } from './gateway/trace-headers.ts';
@@ -12,7 +13,9 @@ import { buildProgram } from './program.ts';
 import type { Output } from './terminal/output.ts';
 
 export async function runCli(args: readonly string[], output: Output, environment: Environment): Promise<ExitCode> {
-  const exitCode = await dispatch(args, output, environment).catch((thrown) => report(thrown, output));
+  const exitCode = await dispatch(withHiveSpellings(args), output, environment).catch((thrown) =>
+    report(thrown, output),
+  );
   const writeFailure = await output.flush();
   if (!writeFailure) return exitCode;
   const failed = await report(fileError('write to stdout', writeFailure), output);
@@ -97,6 +100,8 @@ function createContext(
 }
 
 function usageError({ code, message }: CommanderError, program: Command): CliError {
+  const advice = adviceForHive(program.args, message);
+  if (advice) return new CliError('USAGE', advice);
   const text = code === 'commander.help' ? 'name one of the commands above' : message.replace(/^error: /, '');
   return new CliError('USAGE', text.replace('\n(Did', ' (Did'), `See "${nameReached(program)} --help".`);
 }

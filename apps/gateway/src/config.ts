@@ -111,6 +111,9 @@ const UNSUPPORTED = {
   authorized_keys_path: 'agents\' keys are kept in the database; add a host with "myrmex agent enroll"',
   alert_delivery_retries: 'a page is stored and tried until its receiver takes it; remove this key',
   state_path: 'state is kept in the database; see database_path',
+  state_save_seconds: 'each change is stored as it happens; remove this key',
+  antigravity_token:
+    'no model is built in; set llm_provider to "openai-compatible", ollama_url to the endpoint, and llm_api_key to this key',
 };
 
 export interface GatewayConfig {

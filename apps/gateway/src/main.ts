@@ -3,10 +3,11 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { isMainThread, parentPort, workerData } from 'node:worker_threads';
 import { AuditError, formatPublicKey } from '@myrmex/audit';
-import { ConfigError, expandHomeInPaths } from '@myrmex/config';
+import { ConfigError, expandHomeInPaths, withTwoDashes } from '@myrmex/config';
 import { EXIT, type ExitCode, messageOf, printableLines, VERSION } from '@myrmex/protocol';
 import { Command, CommanderError, Option } from 'commander';
 import { pino } from 'pino';
+import { refuseMcpOnStdio } from './api/mcp/refuse-stdio.ts';
 import { checkup } from './checkup.ts';
 import type { GatewayConfig } from './config.ts';
 import { readDatabaseFlag, readSecretFlag } from './database-flag.ts';
@@ -219,6 +220,7 @@ async function run(): Promise<void> {
   process.on('SIGUSR1', () => {});
   process.on('SIGHUP', () => void gateway.reload());
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => gateway.stop());
+  refuseMcpOnStdio(process);
   await gateway.run();
 }
 
@@ -234,7 +236,7 @@ function fail(error: unknown): never {
   process.exit(exitCodeFor(error));
 }
 
-if (isMainThread) program.parseAsync().catch(fail);
+if (isMainThread) program.parseAsync(withTwoDashes(process.argv)).catch(fail);
 else if (workerData.task === 'judges trials')
   parentPort?.on('message', (order) => parentPort?.postMessage(answerJudgeOrder(order)));
 else if (workerData.task === 'judges a try') parentPort?.postMessage(answerOutcomeOrder(workerData.order));

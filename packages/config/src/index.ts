@@ -2,6 +2,7 @@ export { appendToJson, replaceInJson } from './append-json.ts';
 export { ConfigError } from './config-error.ts';
 export type { ConfigProblem, KeyPath } from './document.ts';
 export { explainIssues } from './explain-issues.ts';
+export { withTwoDashes } from './go-flags.ts';
 export { expandHome, expandHomeInPaths } from './home-paths.ts';
 export { hostFiles } from './host-files.ts';
 export { wordIssue } from './issue-wording.ts';

@@ -56,13 +56,17 @@ const WatchedProcesses = z
     error: 'holds one name twice; give each process its own',
   });
 
+const NO_FIRST_USE = 'a gateway is never trusted on first use; "myrmex-agent join" pins it in gateway_host_key';
+
 export const AgentConfigFile = z.strictObject({
   version: z.literal(1).optional(),
   agent_id: AgentId,
   gateway_addr: z.string().optional(),
   gateway_addrs: z.array(z.string()).max(16).default([]),
   gateway_addr_first: z.boolean().default(false),
-  gateway_host_key: z.string(),
+  gateway_host_key: z.string({
+    error: ({ input }) => (input === undefined ? `is missing, and ${NO_FIRST_USE}` : undefined),
+  }),
   gateway_cert_pin: Hex32.optional(),
   gateway_trust_ca: z.boolean().optional(),
   gateway_ca_path: Path.optional(),
@@ -83,9 +87,7 @@ export const AgentConfigFile = z.strictObject({
 });
 type File = ConfigFile<z.infer<typeof AgentConfigFile>>;
 
-const UNSUPPORTED = {
-  known_host_key_path: 'a gateway is never trusted on first use; "myrmex-agent join" pins it in gateway_host_key',
-};
+const UNSUPPORTED = { known_host_key_path: NO_FIRST_USE };
 
 export interface HostPolicy {
   allowlist: Allowlist;

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { type ConfigFile, readConfig, secretTargets, type VaultLookUp } from '@myrmex/config';
+import { type ConfigFile, readConfig, secretTargets, type VaultLookUp, withTwoDashes } from '@myrmex/config';
 import { ModelParameters, RuntimeName } from '@myrmex/protocol';
 import { MODEL_APIS } from '@myrmex/scenario';
 import * as z from 'zod';
@@ -105,7 +105,9 @@ function agentFolder(pid: number): string[] {
       const parent = Number(/^PPid:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
       return parent > 0 ? agentFolder(parent) : [];
     }
-    const words = argv.flatMap((text) => (text.startsWith('--config=') ? ['--config', text.slice(9)] : text));
+    const words = withTwoDashes(argv).flatMap((text) =>
+      text.startsWith('--config=') ? ['--config', text.slice(9)] : text,
+    );
     const named = words.includes('--config') ? words[words.indexOf('--config') + 1] : undefined;
     const config = named ?? 'agent_config.json';
     return [dirname(config.startsWith('/') ? config : resolve(readlinkSync(`/proc/${pid}/cwd`), config))];

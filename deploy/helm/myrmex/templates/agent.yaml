@@ -1,3 +1,6 @@
+{{- if or .Values.gateway.authorizedKeys .Values.agent.privateKey }}
+{{- fail "gateway.authorizedKeys and agent.privateKey: each node makes its own key; put tokens from \"myrmex agent enroll\" into the Secret named by agent.joinSecret" }}
+{{- end }}
 {{- if .Values.agent.enabled }}
 {{- $name := printf "%s-agent" .Release.Name }}
 {{- $labels := include "myrmex.labels" (list . "agent") }}

@@ -55,7 +55,8 @@ export const pageRoutes: Routes<{ logger: Logger; dashboardFolder: string }> = a
   for (const path of ['/', '/ui', '/ui/*']) app.get(path, options, page);
   app.get('/ui/app.js', options, serve('app.js', 'text/javascript; charset=utf-8'));
   app.get('/ui/app.css', options, serve('app.css', 'text/css; charset=utf-8'));
-  app.get('/ui/icon.svg', options, serve('icon.svg', 'image/svg+xml'));
+  const icon = serve('icon.svg', 'image/svg+xml');
+  for (const path of ['/ui/icon.svg', '/favicon.ico', '/logo.png']) app.get(path, options, icon);
 };
 
 /** Reads the file again only when it has changed. */

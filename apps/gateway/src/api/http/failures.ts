@@ -6,11 +6,15 @@ import type * as z from 'zod';
 import { GatewayError, httpStatusOf, refusalOf } from '../../base/errors.ts';
 import { recordRefusal, wasRecorded } from '../../gate/checks/refusal.ts';
 import type { Journal } from '../../store/journal.ts';
+import { HIVE_ROUTES } from './hive-routes.ts';
 
 /** Every failure leaves as `{error: {code, message}}`, and every refusal is recorded. */
 export function handleFailures(app: FastifyInstance, { journal, logger }: { journal: Journal; logger: Logger }): void {
   app.setNotFoundHandler((request, reply) => {
-    const message = `there is no route ${request.method} ${shorten(request.url, 200)}; see /api/openapi.json`;
+    // Hive's clients put their token into the query.
+    const [path = ''] = request.url.split('?', 1);
+    const advice = HIVE_ROUTES.get(path) ?? 'see /api/openapi.json';
+    const message = `there is no route ${request.method} ${shorten(path, 200)}; ${advice}`;
     return reply.code(404).send({ error: errorInfo('NOT_FOUND', message) });
   });
 

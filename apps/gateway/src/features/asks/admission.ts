@@ -18,7 +18,7 @@ import { callsOf, type GrantRow } from '../../store/grants.ts';
 import { clip } from './clip.ts';
 
 export interface AskPolicy extends GatewayPolicy {
-  explore: { model: ModelSettings | null };
+  explore: { model: ModelSettings | null; askStepsPerHost?: number | undefined };
 }
 
 export interface HostParts {
@@ -70,8 +70,8 @@ export async function describeHosts(
   return hosts;
 }
 
-export function stepsFor(hosts: number): number {
-  return LIMITS.ask_steps + LIMITS.ask_steps_per_further_host * (hosts - 1);
+export function stepsFor(hosts: number, perHost: number = LIMITS.ask_steps): number {
+  return Math.min(perHost * hosts, LIMITS.ask_steps + LIMITS.ask_steps_per_further_host * (hosts - 1));
 }
 
 /** The grant cut down to this one call, if it has it. Its approver saw an argv, so no stdin or `on_abort` may ride along. */

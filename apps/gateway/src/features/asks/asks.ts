@@ -144,7 +144,7 @@ export class Asks implements JobQueue {
     // Another ask may have taken the room while this one was counted.
     this.#requireRoomFor(tokenId);
 
-    const steps = tool === 'ask_gemma' ? stepsFor(agents.length) : 0;
+    const steps = tool === 'ask_gemma' ? stepsFor(agents.length, policy().explore.askStepsPerHost) : 0;
     const bounds = { steps, tokens: LIMITS.ask_tokens, seconds: LIMITS.ask_seconds };
     const job = { tool, prompt, plan, hosts, tools: listTools(caller, policy()), bounds, model };
     const ask: Ask = {

@@ -1,6 +1,7 @@
 import type { ConfigFile, KeyPath } from '@myrmex/config';
 import {
   type CatalogueSettings,
+  LIMITS,
   ModelParameters,
   type ModelSettings,
   ModelUrl,
@@ -29,6 +30,7 @@ export const ExploreKeys = z.strictObject({
   llm_request_seconds: z.int().min(1).max(3600).default(180),
   llm_max_output_tokens: z.int().min(256).max(1_000_000).default(8192),
   llm_parameters: ModelParameters.optional(),
+  max_orchestration_steps: z.int().min(0).max(LIMITS.ask_steps).default(0),
   review_models: z.partialRecord(ReviewRole, Reviewer).default({}),
   source_roots: z.array(z.string().min(1)).default([]),
   execution_enabled: z.boolean().default(false),
@@ -46,6 +48,8 @@ export interface ExploreSettings {
   catalogues: CatalogueSettings;
   sourceRoots: { folders: string[]; urls: string[] };
   isExecutionEnabled: boolean;
+  /** Lowers the steps of an ask. */
+  askStepsPerHost: number | undefined;
   /** All that git gets of the gateway's environment. */
   gitEnv: NodeJS.ProcessEnv;
 }
@@ -72,6 +76,7 @@ export function exploreSettingsOf(file: File, keys: ExploreKeys, env: NodeJS.Pro
     catalogues: { huggingface_url, datasets_server_url, zenodo_url, hf_token: token },
     sourceRoots: rootsOf(file, keys),
     isExecutionEnabled: keys.execution_enabled,
+    askStepsPerHost: keys.max_orchestration_steps || undefined,
     gitEnv: Object.fromEntries(Object.entries(env).filter(([name]) => FOR_GIT.test(name))),
   };
 }
