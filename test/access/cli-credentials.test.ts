@@ -1,6 +1,6 @@
 import { createPrivateKey } from 'node:crypto';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { basename, join } from 'node:path';
@@ -99,6 +99,15 @@ describe('a client certificate', () => {
     const admin = person(fleet);
     await admin.run(['login', ...admin.address], { input: fleet.adminToken });
     expect([await admin.name(), await admin.name(flagsOf(bob))]).toEqual(['admin', 'bob']);
+  });
+
+  it('that was saved beside a token is kept by the next login, and is no obstacle once it is gone', async () => {
+    const [admin, path] = [person(fleet), file('for-proxy.pem', bob.cert + bob.key)];
+    await admin.run(['login', ...admin.address, '--cert', path, '--token', fleet.adminToken]);
+    await admin.run(['login'], { input: fleet.adminToken });
+    expect(admin.saved()).toMatchObject({ token: fleet.adminToken, certificate: { cert: path } });
+    rmSync(path);
+    expect(await admin.name(['--token', fleet.adminToken])).toBe('admin');
   });
 
   const encrypted = { type: 'pkcs8', format: 'pem', cipher: 'aes-256-cbc', passphrase: 'secret' };

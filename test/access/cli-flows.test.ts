@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { BUNDLE } from '../cli/myrmex.ts';
@@ -140,6 +142,28 @@ describe('myrmex login', () => {
     expect(await alice.run(['logout'])).toMatchObject({ code: 0, stdout: expect.stringContaining('not revoked') });
   });
 
+  it('exits 3 for someone who is blocked, as does their saved login', async () => {
+    const bob = person(fleet);
+    await bob.logIn(provider, 'bob');
+    expect(await fleet.cli(['caller', 'block', 'bob@example.com'])).toMatchObject({ code: 0 });
+    expect(await bob.run(['status'])).toMatchObject(ended(3, /bob@example.com is blocked/));
+    expect(await person(fleet).logIn(provider, 'bob')).toMatchObject(ended(3, /bob@example.com is blocked/));
+  });
+
+  it('opens no login page that is not at an https:// URL', async () => {
+    const [own, alice] = await withOwnProvider();
+    const metadata = await (await fetch(`${own.issuer}/.well-known/openid-configuration`)).json();
+    await own.stop();
+    const odd = JSON.stringify({ ...metadata, authorization_endpoint: 'file:///etc/passwd' });
+    const server = createServer((_, response) => response.setHeader('content-type', 'application/json').end(odd));
+    await once(server.listen(new URL(own.issuer).port, '127.0.0.1'), 'listening');
+    onTestFinished(() => server.close().closeAllConnections());
+
+    const result = await alice.run(['login', ...alice.address, '--browser']);
+    expect(result).toMatchObject(ended(4, /cannot use the provider.*HTTPS/));
+    expect(result.stderr).not.toContain('file:');
+  });
+
   it('says that a gateway has no provider', async () => {
     const someone = person(await startFleet({ tls: true, agent: false }));
     expect(await someone.run(['login', ...someone.address, '--sso'])).toMatchObject(ended(2, /has no provider/));
@@ -177,6 +201,19 @@ describe('a long command', () => {
 
     provider.forgetLogins();
     expect(await watch.finished).toMatchObject(ended(3, /has ended/));
+  });
+
+  it('does not say that a request is void because the login has ended, since it can still be approved', async () => {
+    const [carol] = await loggedInFor(6, 'carol');
+    const { token } = await fleet.issue({ name: 'second-lead', role: 'approver' });
+    const { printed, finished } = carol.start(['exec', 'web-1', '--', 'true']);
+    const id = await until(() => /approval approve (\S+)\n/.exec(printed.stderr)?.[1]);
+    provider.forgetLogins();
+    expect(await finished).toMatchObject(ended(3, new RegExp(`has ended.*\\n.*may still.*approval revoke ${id}`)));
+
+    const before = fleet.agent.entries('call.started').length;
+    await fleet.cli(['approval', 'approve', id], { env: { MYRMEX_TOKEN: token } });
+    await until(() => fleet.agent.entries('call.started').length > before);
   });
 
   function bridge(someone) {

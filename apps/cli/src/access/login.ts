@@ -10,7 +10,13 @@ import type { CommandDefinition, Context } from '../base/command.ts';
 import { readFlagFile, readStdin } from '../base/files.ts';
 import { countUpTo, duration } from '../base/option-values.ts';
 import { withLoginLock } from '../credentials/login-lock.ts';
-import { type CertificatePaths, normalUrl, type SavedLogin, saveLogin } from '../credentials/saved-login.ts';
+import {
+  type CertificatePaths,
+  normalUrl,
+  readLoginFor,
+  type SavedLogin,
+  saveLogin,
+} from '../credentials/saved-login.ts';
 import type { Offer, SignInChoices } from '../credentials/sign-in.ts';
 import { MAX_TOKEN_BYTES, readTokenFile } from '../credentials/token-file.ts';
 import { type Address, connect, isPlain, resolveAddress } from '../gateway/connection.ts';
@@ -41,9 +47,9 @@ export const login: CommandDefinition<Options> = {
   async run(context, options) {
     const { flags, environment, output } = context;
     const given = resolveAddress(flags, environment);
-    const address = { ...given, url: normalUrl(given.url), certificate: lastingPaths(given.certificate) };
+    const [url, path] = [normalUrl(given.url), environment.loginPath()];
+    const address = { ...given, url, certificate: lastingPaths(given.certificate) ?? proxyCertificate(url, context) };
     const { credential, caller } = await firstAccepted(address, await obtainCredentials(address, options, context));
-    const [{ url }, path] = [address, environment.loginPath()];
     await withLoginLock(path, () => saveLogin(path, { ...address, ...credential }));
     output.result({ url, caller, path }, [`Logged in to ${url} as ${caller.name} (${caller.role}). Saved in ${path}.`]);
     if (credential.provider && credential.provider.refresh_token === undefined) {
@@ -63,6 +69,17 @@ function lastingPaths(paths: CertificatePaths | undefined): CertificatePaths | u
     throw new CliError('BAD_FILE', `${path} is not a file, and a login saves only the paths of --cert and --key`);
   };
   return paths && { cert: lasting(paths.cert), key: paths.key === undefined ? undefined : lasting(paths.key) };
+}
+
+/** A certificate that was saved beside a token is for a proxy, which will want it for the next token too. */
+function proxyCertificate(url: string, { environment }: Context): CertificatePaths | undefined {
+  try {
+    const saved = readLoginFor(url, environment.loginPath());
+    return (saved?.token ?? saved?.provider) ? lastingPaths(saved?.certificate) : undefined;
+  } catch {
+    // A new login is the cure for one that is damaged, or whose files are gone.
+    return undefined;
+  }
 }
 
 /** Some providers put a person's groups into only one of their two tokens. */
@@ -94,7 +111,7 @@ async function obtainCredentials(address: Address, options: Options, context: Co
   if (sso ?? browser ?? device) return atProvider(await offerOf(address));
   const named = await namedToken(context, tokenFile);
   if (named !== undefined) return [withToken(named)];
-  if (address.certificate) return [{}];
+  if (address.certificate && (context.flags.cert ?? context.environment.variables.cert)) return [{}];
 
   const { isTTY } = context.environment.stdin();
   const piped = isTTY ? '' : await tokenFromStdin(context);

@@ -107,7 +107,10 @@ function lostTrack(pending: CallResult, { info }: ClientError, what = 'stopped w
 }
 
 /** The status is not `denied`, since the call may have been approved and sent just before the token was refused. */
-function shutOut(pending: CallResult, { info }: ClientError): CallEnd {
+function shutOut(pending: CallResult, error: ClientError): CallEnd {
+  const { info } = error;
+  // A request outlives the provider's token or the certificate with which it was made.
+  if (info.code !== 'TOKEN_REVOKED') return { ...lostTrack(pending, error), exitCode: EXIT.refused };
   const detail = `The call will not be sent for this token. To see whether it already was, an approver can look for ${pending.approval_id} in: myrmex approval list --all`;
   return { ...unansweredCall(pending, 'unknown', { ...info, detail }), exitCode: EXIT.refused };
 }

@@ -102,12 +102,16 @@ function givenCertificate(flags: GatewaySettings, variables: GatewaySettings): C
   throw new CliError('USAGE', '--key or MYRMEX_KEY names a key, but neither --cert nor MYRMEX_CERT its certificate');
 }
 
-/** A saved login that cannot be read does not stop someone who brings a token. */
+/** A saved login or certificate that cannot be read does not stop someone who brings a token. */
 function savedCertificate(url: string, flags: GatewaySettings, environment: Environment): CertificatePaths | undefined {
+  const { token, tokenFile } = environment.variables;
+  const read = (): CertificatePaths | undefined => readLoginFor(url, environment.loginPath())?.certificate;
+  if ((flags.token ?? token ?? tokenFile) === undefined) return read();
   try {
-    return readLoginFor(url, environment.loginPath())?.certificate;
-  } catch (error) {
-    if ((flags.token ?? environment.variables.token) === undefined) throw error;
+    const paths = read();
+    if (paths) certificateSource(paths);
+    return paths;
+  } catch {
     return undefined;
   }
 }
