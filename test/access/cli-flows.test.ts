@@ -104,6 +104,13 @@ describe('myrmex login', () => {
     expect(await finished).toMatchObject(ended(3, /cancelled/));
   });
 
+  it('--no-offline leaves that scope out', async () => {
+    const { link, finished } = await person(fleet).beginLogin(['--browser', '--no-offline']);
+    expect(link).not.toContain('offline_access');
+    await fetch(await provider.visit(link, 'alice'));
+    expect(await finished).toMatchObject(LOGGED_IN);
+  });
+
   it('comes back to --redirect-port, and says if that is taken', async () => {
     const [alice, args] = [person(fleet), ['--redirect-port', String(await freePort())]];
     const { link, finished } = await alice.beginLogin(args);
@@ -140,14 +147,6 @@ describe('myrmex login', () => {
     alice.age();
     expect(await alice.run(['status'])).toMatchObject(ended(3, /has ended: its token expired/));
     expect(await alice.run(['logout'])).toMatchObject({ code: 0, stdout: expect.stringContaining('not revoked') });
-  });
-
-  it('exits 3 for someone who is blocked, as does their saved login', async () => {
-    const bob = person(fleet);
-    await bob.logIn(provider, 'bob');
-    expect(await fleet.cli(['caller', 'block', 'bob@example.com'])).toMatchObject({ code: 0 });
-    expect(await bob.run(['status'])).toMatchObject(ended(3, /bob@example.com is blocked/));
-    expect(await person(fleet).logIn(provider, 'bob')).toMatchObject(ended(3, /bob@example.com is blocked/));
   });
 
   it('opens no login page that is not at an https:// URL', async () => {

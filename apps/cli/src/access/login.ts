@@ -42,6 +42,7 @@ export const login: CommandDefinition<Options> = {
         new Option('--device', 'the same, with a code for a browser anywhere').conflicts(['browser', 'redirectPort']),
       )
       .option('--no-open', 'only print the address of the login page')
+      .option('--no-offline', 'do not ask for offline_access, for a provider that denies you that scope')
       .option('--redirect-port <port>', 'where on 127.0.0.1 the browser comes back (default: any)', countUpTo(65_535))
       .option('--timeout <duration>', 'how long to wait for you at the provider (default: 5m)', duration('1s', '1h')),
   async run(context, options) {

@@ -22,6 +22,7 @@ export interface SignInChoices {
   browser?: true;
   device?: true;
   open: boolean;
+  offline: boolean;
   redirectPort?: number;
   /** In seconds. */
   timeout?: number;
@@ -41,7 +42,8 @@ const WAIT_SECONDS = 300;
 export async function signIn(offer: Offer, choices: SignInChoices, context: Context): Promise<ProviderLogin[]> {
   const { issuer, client_id } = offer;
   const configuration = await discover(offer);
-  const offline = configuration.serverMetadata().scopes_supported?.includes('offline_access') ?? true;
+  const offline =
+    choices.offline && configuration.serverMetadata().scopes_supported?.includes('offline_access') !== false;
   const scopes = [...new Set(['openid', ...offer.scopes, ...(offline ? ['offline_access'] : [])])];
   context.output.note(`Logging in at ${issuer}, as its client "${client_id}", for: ${scopes.join(' ')}`);
 
@@ -64,7 +66,7 @@ const TRY_AGAIN = 'Run "myrmex login" again.';
 function refused({ issuer, client_id }: Offer, refusal: string): CliError {
   if (refusal.startsWith('access_denied'))
     return new CliError('LOGIN_REFUSED', `the login was cancelled, or ${issuer} denied it (${refusal})`, TRY_AGAIN);
-  const advice = `There, "${client_id}" must be a public client that may use this flow and these scopes.`;
+  const advice = `There, "${client_id}" must be a public client that may use this flow and these scopes. To leave out offline_access, pass --no-offline.`;
   return new CliError('LOGIN_REFUSED', `${issuer} refused the login (${refusal})`, advice);
 }
 

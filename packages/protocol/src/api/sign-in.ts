@@ -24,7 +24,6 @@ export const SignInOptions = z.object({
     .boolean()
     .optional()
     .describe('True if this request came through the trusted proxy, or with a certificate.'),
-  job_audiences: z.array(z.string()).describe('What a CI job may ask its platform for.'),
 });
 export type SignInOptions = z.infer<typeof SignInOptions>;
 
