@@ -7,6 +7,7 @@ import { IS_LONG, ON_POSTGRES } from './test/support/long.ts';
 const LONG = [
   'access/cli-flows',
   'access/oidc-{changes,keycloak,pages}',
+  'access/kept-people',
   'ai/{conversations,examples,inspect,own-tools-example,preflight,sizes,trace}',
   'ai/images/{agents,sandbox,sources}',
   'ai/runtimes/{acp,doctor,opencode,presets,score}',

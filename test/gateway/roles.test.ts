@@ -56,7 +56,8 @@ const ROUTES = table([
     ['admin'],
     `GET /api/tokens, POST /api/tokens, POST /api/tokens/revoke, POST /api/enroll/token, POST /api/agents/revoke,
      POST /api/gateways/enroll, POST /api/gateways/drain, POST /api/gateways/remove,
-     GET /api/upstreams/{name}/held, POST /api/upstreams/{name}/accept`,
+     GET /api/upstreams/{name}/held, POST /api/upstreams/{name}/accept,
+     GET /api/callers, POST /api/callers/block, POST /api/callers/unblock`,
   ],
   // Its handler refuses all but an orchestrator, once the body has been read.
   [['orchestrator', ...CALLERS], 'POST /api/jobs/claim'],

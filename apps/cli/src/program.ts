@@ -1,6 +1,7 @@
 import { VERSION } from '@myrmex/protocol';
 import { Command, Option } from 'commander';
 import { APPROVAL_COMMANDS } from './access/approvals.ts';
+import { CALLER_COMMANDS } from './access/callers.ts';
 import { login } from './access/login.ts';
 import { logout } from './access/logout.ts';
 import { TOKEN_COMMANDS } from './access/tokens.ts';
@@ -68,6 +69,7 @@ const COMMANDS: readonly CommandDefinition[] = [
   ...AGENT_COMMANDS,
   ...GATEWAY_COMMANDS,
   ...TOKEN_COMMANDS,
+  ...CALLER_COMMANDS,
   ...AUDIT_COMMANDS,
 ];
 
@@ -86,6 +88,7 @@ const NOUNS: Readonly<Record<string, string>> = {
   agent: 'List, enrol and revoke hosts',
   gateway: 'List, enrol, drain and remove the gateways that share a database',
   token: 'Create, list and revoke tokens',
+  caller: 'List who can come in, and block and unblock people',
   audit: 'Verify, watch and export the signed logs',
 };
 

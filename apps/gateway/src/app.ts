@@ -24,6 +24,7 @@ import { auditSearchRoutes } from './api/rest/audit-search.ts';
 import { benchmarkRoutes } from './api/rest/benchmarks.ts';
 import { blobRoutes } from './api/rest/blobs.ts';
 import { bundleRoutes } from './api/rest/bundles.ts';
+import { callerRoutes } from './api/rest/callers.ts';
 import { callRoutes } from './api/rest/calls.ts';
 import { campaignRoutes } from './api/rest/campaigns.ts';
 import { draftRoutes } from './api/rest/drafts.ts';
@@ -76,6 +77,7 @@ const ROUTES: Routes<AppParts>[] = [
   huntRoutes,
   tokenRoutes,
   upstreamRoutes,
+  callerRoutes,
   auditRoutes,
   auditSearchRoutes,
   extractRoutes,

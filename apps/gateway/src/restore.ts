@@ -110,6 +110,7 @@ export async function restoreLines(restored: Restored, env: NodeJS.ProcessEnv): 
     `  myrmex-gateway --config ${configPath}`,
     `  export MYRMEX_TOKEN=$(cat ${tokenPath})`,
     '  myrmex agent list    # a host that was revoked after the backup is back: revoke it again',
+    '  myrmex caller list   # a block from after the backup is lost: block again before you put keys back',
     `  myrmex audit verify --gateway --accept-restore ${id}`,
     '  myrmex halt --clear --by myrmex-gateway',
   ];

@@ -29,6 +29,8 @@ import { AuditSearch } from './features/audit/search.ts';
 import { Benchmarks } from './features/benchmarks/benchmarks.ts';
 import { BaselineStore } from './features/benchmarks/store.ts';
 import { Bundles } from './features/bundles/bundles.ts';
+import { Blocking } from './features/callers/blocking.ts';
+import { KnownCallers } from './features/callers/known-callers.ts';
 import { Campaigns } from './features/campaigns/campaigns.ts';
 import { Explorations } from './features/explore/explorations.ts';
 import { ExploreQueue } from './features/explore/queue.ts';
@@ -250,6 +252,8 @@ export async function openServices({
   const launching = { runStore, grantStore, tracer, blobs, planGrants, gate, runs, journal, now };
 
   // Features.
+  const knownCallers = new KnownCallers({ tokens, identities, blocks, policy });
+  const blocking = new Blocking({ blocks, callers, knownCallers, grantStore, approvals });
   const alerts = new Alerts({ db, setup, policy, now });
   const invitations = new Invitations({ db, log, journal, membership, roster, tokenKey, setup, policy, now });
   const removals = new Removals({ db, journal, membership, peers, peerServer, roster });
@@ -315,6 +319,7 @@ export async function openServices({
     ...{ ...forPeers, postgres, peerChannels, ownership },
     ...{ tokens, sessions, sessionCookie, strangers, fleet, policies, enrollments, alarms, leaseBook },
     ...{ callers, identities, providers, oidcLogin, blocks },
+    ...{ knownCallers, blocking },
     ...{ mirrors, tokenKey, haltDelivery, haltOrders, sharedRates },
     ...{ halts, faultControls, faultTurns, planGrants, heldCalls, approvals },
     ...{ expulsions, roster, invitations, removals },

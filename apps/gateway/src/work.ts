@@ -161,11 +161,12 @@ export class Work {
   }
 }
 
-async function tidy({ grantStore, calls, agents, blobs, askStore, now }: Services): Promise<void> {
+async function tidy({ grantStore, calls, agents, blobs, askStore, identities, now }: Services): Promise<void> {
   // Grants first: one whose call is missing would be taken for a call that was never sent.
   await grantStore.forgetOld(now());
   await calls.forgetOld(now());
   await askStore.forgetOld(now());
+  await identities.forgetOld();
   await agents.forgetUnusedPolicies();
   await blobs.forgetUnclaimed(now());
 }

@@ -122,8 +122,20 @@ export class Client {
     return this.#http.get('/api/tokens', {}, api.TokenList);
   }
 
-  revokeTokens(idOrName: string): Promise<api.TokenList> {
-    return this.#http.post('/api/tokens/revoke', { token: idOrName }, api.TokenList);
+  revokeTokens(idOrName: string): Promise<api.RevokedTokens> {
+    return this.#http.post('/api/tokens/revoke', { token: idOrName }, api.RevokedTokens);
+  }
+
+  listCallers(): Promise<api.CallerList> {
+    return this.#http.get('/api/callers', {}, api.CallerList);
+  }
+
+  blockCaller(request: api.BlockRequest): Promise<api.BlockChange> {
+    return this.#http.post('/api/callers/block', request, api.BlockChange);
+  }
+
+  unblockCaller(request: api.UnblockRequest): Promise<api.BlockChange> {
+    return this.#http.post('/api/callers/unblock', request, api.BlockChange);
   }
 
   listTools(): Promise<api.ToolList> {

@@ -10,6 +10,7 @@ export * from './api/audit-verdicts.ts';
 export * from './api/audit-wording.ts';
 export * from './api/benchmarks.ts';
 export * from './api/bundles.ts';
+export * from './api/callers.ts';
 export * from './api/campaigns.ts';
 export * from './api/command-header.ts';
 export * from './api/explore-report.ts';

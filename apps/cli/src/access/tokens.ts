@@ -70,6 +70,10 @@ const tokenRevoke: CommandDefinition = {
   async run({ client, output }, _options, idOrName) {
     const revoked = await client().revokeTokens(idOrName);
     output.result(revoked, tokenTable(revoked.tokens));
+    if (revoked.remaining.length > 0)
+      output.hint('The same person holds or made these tokens, which still work:', ...tokenTable(revoked.remaining));
+    if (revoked.has_other_ways)
+      output.hint('This gateway also lets people in without a token. To shut someone out, use "myrmex caller block".');
     return EXIT.yes;
   },
 };
@@ -94,7 +98,7 @@ function tokenTable(tokens: readonly TokenSummary[]): string[] {
 }
 
 /** Such as `agents=a,b max-tier=write`. */
-export function scopeText({ agents, tags, tools, max_tier }: Principal): string {
+export function scopeText({ agents, tags, tools, max_tier }: Omit<Principal, 'role'>): string {
   const limits = Object.entries({ agents, tags, tools, 'max-tier': max_tier ? [max_tier] : [] })
     .filter(([, values]) => values.length > 0)
     .map(([name, values]) => `${name}=${values.join(',')}`);

@@ -45,8 +45,10 @@ export class Callers {
 
   /** Lets in someone for whom a provider, an authority or a proxy has just vouched. */
   async admit(identity: Identity, { endsFaults }: Terms = {}): Promise<Principal> {
-    const { identities } = this.#parts;
-    const caller = await this.#rightsOf(identities.holderFor(identity));
+    const { identities, blocks } = this.#parts;
+    const holder = identities.holderFor(identity);
+    if (!endsFaults) await blocks.noteAccountOf(holder.person);
+    const caller = await this.#rightsOf(holder);
     const kept = identities.keep(identity, caller);
     // If it is not kept now, it is with the next request.
     if (endsFaults) kept.catch(() => {});

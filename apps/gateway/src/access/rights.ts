@@ -29,7 +29,7 @@ export async function findInScope<Host extends { tags: readonly string[] }>(
 ): Promise<Host> {
   const agent = await agents.find(id);
   if (!coversHost(caller, id, agent?.tags ?? [])) {
-    throw new GatewayError('OUT_OF_SCOPE', `this token's scope holds no agent "${id}"; see "myrmex agent list"`);
+    throw new GatewayError('OUT_OF_SCOPE', `this caller's scope holds no agent "${id}"; see "myrmex agent list"`);
   }
   if (!agent) throw new GatewayError('AGENT_UNKNOWN', `no agent "${id}" is enrolled; see "myrmex agent list"`);
   return agent;
@@ -51,7 +51,7 @@ export function hasRole(caller: Principal, role: Role, or: Role = role): boolean
 export function requireRole(caller: Principal, role: Role, or?: Role): void {
   if (hasRole(caller, role, or)) return;
   const needed = or ? `${role} or ${or}` : role;
-  throw new GatewayError('ROLE_FORBIDS', `this needs the role ${needed}, and this token has the role ${caller.role}`);
+  throw new GatewayError('ROLE_FORBIDS', `this needs the role ${needed}, and this caller has the role ${caller.role}`);
 }
 
 /**
@@ -66,7 +66,7 @@ export function reachOfApprover(approver: Principal): Principal {
 /** Guards whatever would let a narrowed token widen itself, or see past its scope. */
 export function requireUnscoped(caller: Principal): void {
   if (coversFleet(caller) && caller.tools.length === 0 && (caller.max_tier ?? 'admin') === 'admin') return;
-  throw new GatewayError('OUT_OF_SCOPE', 'this concerns the whole fleet, so it needs a token without a scope');
+  throw new GatewayError('OUT_OF_SCOPE', 'this concerns the whole fleet, so it needs a caller without a scope');
 }
 
 export function mayUseTool(caller: Principal, tool: string): boolean {
@@ -75,7 +75,7 @@ export function mayUseTool(caller: Principal, tool: string): boolean {
 
 export function requireTool(caller: Principal, tool: string): void {
   if (mayUseTool(caller, tool)) return;
-  throw new GatewayError('OUT_OF_SCOPE', `this token may not use ${tool}; its tools are ${caller.tools.join(', ')}`);
+  throw new GatewayError('OUT_OF_SCOPE', `this caller may not use ${tool}; its tools are ${caller.tools.join(', ')}`);
 }
 
 /** A token with a scope of hosts or tools reaches an upstream server only if that scope names it. */
@@ -100,6 +100,6 @@ export function requireTier(caller: Principal, tier: Tier): void {
     throw new GatewayError('ROLE_FORBIDS', `this call has tier ${tier}, and the role read-only allows only tier read`);
   }
   if (caller.max_tier && tierExceeds(tier, caller.max_tier)) {
-    throw new GatewayError('TIER_TOO_HIGH', `this call has tier ${tier}, and this token stops at ${caller.max_tier}`);
+    throw new GatewayError('TIER_TOO_HIGH', `this call has tier ${tier}, and this caller stops at ${caller.max_tier}`);
   }
 }

@@ -152,7 +152,10 @@ export class Tokens {
       ({ token_id, name }) => token_id === idOrName || isSameName(name, idOrName),
     );
     if (matches.length === 0) {
-      throw new GatewayError('NOT_FOUND', `no token has the id or name "${idOrName}"; see "myrmex token list"`);
+      throw new GatewayError(
+        'NOT_FOUND',
+        `no token has the id or name "${idOrName}"; see "myrmex token list", or "myrmex caller block" for someone without one`,
+      );
     }
     const live = matches.filter(({ source, state }) => source === 'issued' && state !== 'revoked');
     const revoked_at = now().toISOString();
@@ -164,7 +167,8 @@ export class Tokens {
     for (const { token_id, name } of live)
       await journal.after('token.revoked', { caller: by, token: { token_id, name } });
     if (matches.some(({ source }) => source === 'config')) {
-      const advice = 'remove it there and send the gateway SIGHUP. Issued tokens of that name, if any, are revoked';
+      const advice =
+        'remove it there and send the gateway SIGHUP, or use "myrmex caller block". Issued tokens of that name, if any, are revoked';
       throw new GatewayError(
         'CONFLICT',
         `"${idOrName}" has a token in the gateway's config, which still works: ${advice}`,

@@ -49,7 +49,7 @@ export class CallLookup {
       result = await this.current(callId);
     }
     if (!result)
-      throw new GatewayError('NOT_FOUND', `this token made no call "${callId}" in the last ${CALL_DAYS} days`);
+      throw new GatewayError('NOT_FOUND', `this caller made no call "${callId}" in the last ${CALL_DAYS} days`);
     if (isUpstreamCall(result)) requireUpstream(caller, result.agent_id, result.tool);
     else await findInScope(agents, caller, result.agent_id);
     return result;

@@ -161,7 +161,7 @@ export class FaultControls {
       const known = [...new Set([...connected, ...leaseBook.hostsWithLeases(), ...caller.agents])];
       const ids = known.filter((id) => coversHost(caller, id, this.#lastKnown(id).tags));
       if (ids.length > 0 || coversFleet(caller)) return ids;
-      const cause = "the gateway cannot reach its database, and no host in this token's scope is connected";
+      const cause = "the gateway cannot reach its database, and no host in this caller's scope is connected";
       throw new GatewayError('STORE_UNWRITABLE', `${cause}; nothing was halted`);
     };
     const scope = agent === undefined ? { agents: caller.agents, tags: caller.tags } : { agents: [agent], tags: [] };
@@ -208,7 +208,7 @@ export class FaultControls {
 function kindFor(caller: Principal, asked: HaltKind | undefined): HaltKind {
   if (hasRole(caller, 'approver')) return asked ?? 'all';
   if (asked !== 'all') return 'faults';
-  const cause = `a halt of all calls needs the role approver, and this token has the role ${caller.role}`;
+  const cause = `a halt of all calls needs the role approver, and this caller has the role ${caller.role}`;
   throw new GatewayError('ROLE_FORBIDS', `${cause}; nothing was halted. Leave the kind out to halt faults`);
 }
 

@@ -18,7 +18,7 @@ export async function taggedHosts(
     const [ids, usable] = [await agents.activeIds({ agents: [], tags: [tag] }), await agents.activeIds(caller)];
     if (ids.some((id) => !usable.includes(id))) {
       const advice = 'use a wider token, or name the hosts with --host ROLE=a,b';
-      throw new GatewayError('OUT_OF_SCOPE', `hosts outside this token's scope have the tag "${tag}"; ${advice}`);
+      throw new GatewayError('OUT_OF_SCOPE', `hosts outside this caller's scope have the tag "${tag}"; ${advice}`);
     }
     tagged.set(tag, ids);
   }

@@ -43,7 +43,7 @@ export async function findCampaign(
   const [campaign, other] = visible;
   if (other) throw new GatewayError('BAD_REQUEST', `the ids of several campaigns start with ${id}; give more of it`);
   if (campaign) return campaign;
-  throw new GatewayError('NOT_FOUND', `this token can see no campaign or run "${id}"; see "myrmex campaign list"`);
+  throw new GatewayError('NOT_FOUND', `this caller can see no campaign or run "${id}"; see "myrmex campaign list"`);
 }
 
 export async function findRun(parts: VisibilityParts, caller: Principal, id: string): Promise<RunRow> {

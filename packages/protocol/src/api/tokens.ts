@@ -32,6 +32,15 @@ export type IssuedToken = z.infer<typeof IssuedToken>;
 export const TokenList = z.object({ tokens: z.array(TokenSummary) });
 export type TokenList = z.infer<typeof TokenList>;
 
+export const RevokedTokens = TokenList.extend({
+  remaining: z
+    .array(TokenSummary)
+    .default([])
+    .describe('Tokens that still work, and that the same person holds or made.'),
+  has_other_ways: z.boolean().default(false).describe('The gateway also lets in callers who have no token.'),
+});
+export type RevokedTokens = z.infer<typeof RevokedTokens>;
+
 export const RevokeTokenRequest = z.strictObject({
   token: z.string().min(1).max(64).describe("A token's id, or a name to revoke all of that person's tokens."),
 });

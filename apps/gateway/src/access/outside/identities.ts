@@ -3,6 +3,7 @@ import { canonicalJson, type Principal } from '@myrmex/protocol';
 import { GatewayError } from '../../base/errors.ts';
 import type { Mirrors } from '../../peers/mirrors.ts';
 import type { Database } from '../../store/database.ts';
+import { OPEN_STATES } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Schema } from '../../store/schema.ts';
 import type { Holder, Source } from '../people/holder.ts';
@@ -14,6 +15,8 @@ const DAY_MS = 86_400_000;
 /** How long someone's runs and schedules go on after they last came in. A token lasts as long by default. */
 const WORK_MS = 30 * DAY_MS;
 const RENEW_MS = DAY_MS / 24;
+/** How long a person's names are kept after their work has ended. Those make a renamed person one with their tokens. */
+const NAMES_MS = 366 * DAY_MS;
 const REMEMBERED = 4096;
 
 type Row = Schema['identities'];
@@ -81,6 +84,20 @@ export class Identities {
   async list(): Promise<SeenIdentity[]> {
     const rows = await this.#parts.db.selectFrom('identities').selectAll().orderBy('first_seen_at').execute();
     return rows.map((row) => this.#seen(row));
+  }
+
+  /** An open grant would count as revoked if its approver were forgotten. None of these rows is in the mirror any more. */
+  async forgetOld(): Promise<void> {
+    const { db, now } = this.#parts;
+    const open = db.selectFrom('grants').where('state', 'in', OPEN_STATES).where('approver_token_id', 'is not', null);
+    const longAgo = new Date(now().getTime() - NAMES_MS).toISOString();
+    await db
+      .deleteFrom('identities')
+      .where((eb) =>
+        eb('expires_at', '<', longAgo).or(eb('way', '=', 'job').and('expires_at', '<', now().toISOString())),
+      )
+      .where('id', 'not in', open.select('approver_token_id').$castTo<{ approver_token_id: string }>())
+      .execute();
   }
 
   /** Resolves once the log has these rights and the store has the identity. That takes a write about once an hour. */

@@ -21,6 +21,10 @@ export function outsideSettingsOf(file: ConfigFile<z.infer<typeof OutsideKeys>>)
   return { oidc: oidcSettingsOf(file), certificates: certificateSettingsOf(file), proxy: proxySettingsOf(file) };
 }
 
+export function hasOutsideWay({ oidc, certificates, proxy }: OutsideSettings): boolean {
+  return Boolean(oidc.login ?? certificates.others ?? proxy) || oidc.jobs.length + certificates.byName.size > 0;
+}
+
 export function rightsOf(identity: Identity, { oidc, certificates, proxy }: OutsideSettings): Rights | undefined {
   switch (identity.way) {
     case 'oidc':

@@ -5,8 +5,12 @@ import type { Database } from '../../store/database.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Schema } from '../../store/schema.ts';
 import type { Holder } from './holder.ts';
-import { namesMeet, ownNamesOf, type Person, type SamePeople } from './person.ts';
+import { isSubjectKey, namesMeet, ownNamesOf, type Person, type SamePeople } from './person.ts';
 
+/** Anyone with an account at the provider may take a blocked name, and so add to its block. */
+const MOST_NAMES = 200;
+
+/** `names` are its own name, the person's aliases, and what providers know them by. All are in lower case. */
 export type Block = Omit<Schema['blocks'], 'names_json'> & { names: string[] };
 
 interface Parts {
@@ -27,6 +31,7 @@ export class Blocks {
     parts.mirrors.follow('blocks', () => this.load());
   }
 
+  /** Oldest first. */
   get all(): readonly Block[] {
     return this.#all;
   }
@@ -40,7 +45,15 @@ export class Blocks {
   }
 
   of(person: Person): Block | undefined {
-    return this.#all.find(({ names }) => namesMeet(names, ownNamesOf(person), this.#parts.policy().samePeople));
+    return this.#all.find((block) => this.covers(block, person));
+  }
+
+  /** The gateway's own admin token is the way back in, so no alias that somebody chose can reach it, and no earlier block. */
+  covers({ name, names, time }: Block, person: Person): boolean {
+    const { samePeople } = this.#parts.policy();
+    if (!person.is_issuer) return namesMeet(names, ownNamesOf(person), samePeople);
+    const meant = [name, ...samePeople.filter((set) => set.includes(name)).flat()];
+    return time > (person.after_block ?? '') && person.names.some((each) => meant.includes(each));
   }
 
   requireNone({ person, name, token_id }: Holder): void {
@@ -50,17 +63,44 @@ export class Blocks {
     throw new GatewayError('TOKEN_REVOKED', message, { holder: { name, token_id } });
   }
 
-  /** `subjects` are what a provider knows the person by, so that a new name does not let them in again. */
-  async add(name: string, subjects: string[], by: string, reason: string | undefined): Promise<void> {
-    const { mirrors, journal, now } = this.#parts;
+  /** Adds the account of someone who first comes after their block, so that a new name does not let them in. Never rejects. */
+  async noteAccountOf(person: Person): Promise<void> {
+    const { mirrors, journal } = this.#parts;
+    const [block, account] = [this.of(person), person.names.find(isSubjectKey)];
+    if (!block || !account || block.names.includes(account) || block.names.length >= MOST_NAMES) return;
+    const [before, after] = [JSON.stringify(block.names), JSON.stringify([...block.names, account])];
+    try {
+      journal.requireAnswering();
+      await mirrors.change('blocks', (db) =>
+        db
+          .updateTable('blocks')
+          .set({ names_json: after })
+          .where('name', '=', block.name)
+          .where('names_json', '=', before)
+          .execute(),
+      );
+      await this.load();
+    } catch {
+      // They are refused all the same, and their next request tries again.
+    }
+  }
+
+  /** A second block of one name takes the place of the first, and covers all that it did. */
+  draft(name: string, names: readonly string[], by: string, reason: string | undefined): Block {
     const key = name.toLowerCase();
-    const row = {
+    const earlier = this.#all.find((block) => block.name === key);
+    return {
       name: key,
-      names_json: JSON.stringify([key, ...subjects]),
+      names: [...new Set([key, ...(earlier?.names ?? []), ...names])],
       blocked_by: by,
-      time: now().toISOString(),
-      reason: reason ?? null,
+      time: this.#parts.now().toISOString(),
+      reason: reason ?? earlier?.reason ?? null,
     };
+  }
+
+  async add({ names, ...block }: Block): Promise<void> {
+    const { mirrors, journal } = this.#parts;
+    const row = { ...block, names_json: JSON.stringify(names) };
     await mirrors.change('blocks', (db) =>
       db
         .insertInto('blocks')
@@ -69,17 +109,21 @@ export class Blocks {
         .execute(),
     );
     await this.load();
-    await journal.after('caller.blocked', { caller: by, person: key, reason });
+    await journal.after('caller.blocked', {
+      caller: block.blocked_by,
+      person: block.name,
+      reason: block.reason ?? undefined,
+    });
   }
 
-  /** Says whether there was a block of that name. */
-  async remove(name: string, by: string): Promise<boolean> {
+  /** Gives the block of that name, if there was one. */
+  async remove(name: string, by: string): Promise<Block | undefined> {
     const { mirrors, journal } = this.#parts;
-    const key = name.toLowerCase();
-    if (!this.#all.some((block) => block.name === key)) return false;
-    await journal.before('caller.unblocked', { caller: by, person: key });
-    await mirrors.change('blocks', (db) => db.deleteFrom('blocks').where('name', '=', key).execute());
+    const block = this.#all.find((each) => each.name === name.toLowerCase());
+    if (!block) return undefined;
+    await journal.before('caller.unblocked', { caller: by, person: block.name });
+    await mirrors.change('blocks', (db) => db.deleteFrom('blocks').where('name', '=', block.name).execute());
     await this.load();
-    return true;
+    return block;
   }
 }

@@ -45,7 +45,7 @@ export const auditRoutes: Routes<Parts> = async (app, { agents, fleet, heads, ch
       return undefined;
     }
     if (caller.tools.length > 0) {
-      throw new GatewayError('OUT_OF_SCOPE', 'a log shows the use of every tool, and this token is limited to some');
+      throw new GatewayError('OUT_OF_SCOPE', 'a log shows the use of every tool, and this caller is limited to some');
     }
     return findInScope(agents, caller, agentId);
   }

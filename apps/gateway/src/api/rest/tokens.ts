@@ -1,10 +1,14 @@
-import { IssuedToken, RevokeTokenRequest, TokenList, TokenRequest } from '@myrmex/protocol';
+import { IssuedToken, RevokedTokens, RevokeTokenRequest, TokenList, TokenRequest } from '@myrmex/protocol';
 import type { Callers } from '../../access/callers.ts';
 import type { Tokens } from '../../access/tokens.ts';
+import type { KnownCallers } from '../../features/callers/known-callers.ts';
 import { callerOf } from '../http/permission.ts';
 import { type Routes, route } from '../http/route-plugin.ts';
 
-export const tokenRoutes: Routes<{ tokens: Tokens; callers: Callers }> = async (app, { tokens, callers }) => {
+export const tokenRoutes: Routes<{ tokens: Tokens; callers: Callers; knownCallers: KnownCallers }> = async (
+  app,
+  { tokens, callers, knownCallers },
+) => {
   const fleetAdmin = { role: 'admin', unscoped: true } as const;
 
   app.post(
@@ -24,7 +28,7 @@ export const tokenRoutes: Routes<{ tokens: Tokens; callers: Callers }> = async (
 
   app.post(
     '/api/tokens/revoke',
-    route(fleetAdmin, 'Revoke tokens', { body: RevokeTokenRequest, response: TokenList }),
-    async (request) => ({ tokens: await tokens.revoke(request.body.token, callerOf(request).name) }),
+    route(fleetAdmin, 'Revoke tokens', { body: RevokeTokenRequest, response: RevokedTokens }),
+    (request) => knownCallers.revokeTokens(request.body.token, callerOf(request).name),
   );
 };

@@ -42,12 +42,12 @@ export async function chooseHosts(
   if (Array.isArray(wanted)) return [...new Set(wanted)].sort();
   const ids = (await agents.activeIds(caller)).sort();
   if (ids.length === 0) {
-    throw new GatewayError('AGENT_UNKNOWN', `this token's scope holds no host; see "myrmex agent list"`);
+    throw new GatewayError('AGENT_UNKNOWN', `this caller's scope holds no host; see "myrmex agent list"`);
   }
   const most = wanted === 'all' ? LIMITS.ask_hosts : 1;
   if (ids.length <= most) return ids;
   const advice = wanted === 'all' ? `an ask takes at most ${most}, so name some` : 'name some, or ask for all';
-  throw new GatewayError('BAD_REQUEST', `this token's scope holds ${ids.length} hosts; ${advice}`);
+  throw new GatewayError('BAD_REQUEST', `this caller's scope holds ${ids.length} hosts; ${advice}`);
 }
 
 /** Refuses a host outside the scope. With the allowlists in hand, a plan can name commands that would run. */

@@ -181,7 +181,10 @@ export class Asks implements JobQueue {
 
   #requireRoomFor(tokenId: string): void {
     if ([...this.#live.values()].filter(({ stored }) => stored.tokenId === tokenId).length < LIMITS.open_asks) return;
-    throw new GatewayError('RATE_LIMITED', `this token already has ${LIMITS.open_asks} asks open; wait for one to end`);
+    throw new GatewayError(
+      'RATE_LIMITED',
+      `this caller already has ${LIMITS.open_asks} asks open; wait for one to end`,
+    );
   }
 
   async #find(id: string): Promise<StoredAsk | undefined> {
@@ -190,5 +193,5 @@ export class Asks implements JobQueue {
 }
 
 function notFound(id: string): GatewayError {
-  return new GatewayError('NOT_FOUND', `this token can see no ask "${id}"; old ones are not kept`);
+  return new GatewayError('NOT_FOUND', `this caller can see no ask "${id}"; old ones are not kept`);
 }

@@ -1,13 +1,17 @@
 import { basename, isAbsolute } from 'node:path';
 import { parseJsonText, readTextFile } from '@myrmex/config';
 import * as z from 'zod';
+import { OutsideKeys } from '../../access/outside/settings.ts';
 import { type Entries, TOKEN_PREFIX } from '../policy/revisions.ts';
 import { NAMES } from './manifest.ts';
 
 type Keys = Record<string, unknown>;
 
-/** A token that was taken out after the backup would otherwise work again. */
-const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens', 'gateway_join_secret'];
+/** A token or secret that was taken out after the backup would otherwise work again, and so would whoever was blocked since. */
+const WAYS_IN = [
+  ...['auth_token', 'tokens', 'scoped_tokens', 'gateway_join_secret', 'client_ca_cert_path'],
+  ...OutsideKeys.keyof().options,
+];
 
 /** Left as they were, these could lead back to the old gateway's files. */
 export const OWN_PATHS = {
@@ -35,14 +39,14 @@ export function restoredConfig(savedPath: string, policy: SavedPolicy | undefine
   const shared = policy && asFile(policy.entries);
   const own = Object.entries(saved).filter(([key]) => key !== 'database_url' && !policy?.isPolicyKey(key));
   const all = { ...Object.fromEntries(own), ...shared?.keys };
-  const kept = Object.fromEntries(Object.entries(all).filter(([key]) => !TOKEN_KEYS.includes(key)));
+  const kept = Object.fromEntries(Object.entries(all).filter(([key]) => !WAYS_IN.includes(key)));
   // A certificate at an absolute path is renewed there by something else.
   const hasOwnCopy = [saved.tls_cert_path, saved.tls_key_path].some(
     (path) => typeof path === 'string' && !isAbsolute(path),
   );
   return {
     keys: { ...kept, ...OWN_PATHS, ...(hasOwnCopy && { tls_cert_path: NAMES.cert, tls_key_path: NAMES.certKey }) },
-    leftOut: TOKEN_KEYS.filter((key) => key in saved || key in all),
+    leftOut: WAYS_IN.filter((key) => key in saved || key in all),
     files: shared?.files ?? {},
   };
 }

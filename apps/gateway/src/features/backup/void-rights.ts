@@ -33,6 +33,9 @@ export async function voidRights(parts: Parts): Promise<Voided> {
   const { db, journal, now } = parts;
   await giveUpOnHeldCalls(parts);
   await db.deleteFrom('login_codes').execute();
+  // The work of an outside caller goes on only once they have come in again. Their names are kept.
+  const time = now().toISOString();
+  await db.updateTable('identities').set({ expires_at: time }).where('expires_at', '>', time).execute();
   const voided = {
     tokens: await changed(
       db.updateTable('tokens').set({ revoked_at: now().toISOString() }).where('revoked_at', 'is', null),

@@ -85,7 +85,7 @@ export class Benchmarks {
     const found = await this.#visible(caller, prefix);
     const [[newest], [summary, other]] = [found, grouped(found)];
     if (!newest || !summary) {
-      throw new GatewayError('NOT_FOUND', `this token can see no benchmark "${prefix}"; see "myrmex benchmark list"`);
+      throw new GatewayError('NOT_FOUND', `this caller can see no benchmark "${prefix}"; see "myrmex benchmark list"`);
     }
     if (other)
       throw new GatewayError('BAD_REQUEST', `the ids of several benchmarks start with ${prefix}; give more of it`);

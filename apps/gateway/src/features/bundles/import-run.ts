@@ -41,7 +41,7 @@ export async function importRun(
   const key = keyIn(gateway_key);
   const { run, keyLines } = await verifyUpload(db, pages, key);
   if (!(await coversHosts(agents, caller, hostsOf(run))))
-    throw new GatewayError('OUT_OF_SCOPE', `this token's scope must hold the run's hosts: ${hostsOf(run).join(', ')}`);
+    throw new GatewayError('OUT_OF_SCOPE', `this caller's scope must hold the run's hosts: ${hostsOf(run).join(', ')}`);
   accept(run);
 
   const row = rowOf(run, caller);

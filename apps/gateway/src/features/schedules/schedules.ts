@@ -189,7 +189,7 @@ export class Schedules {
       const byId = matches.find(({ task }) => task.id === handle);
       const [found, second] = byId ? [byId] : matches;
       if (!found)
-        throw new GatewayError('NOT_FOUND', `this token can see no task "${handle}"; see "myrmex schedule list"`);
+        throw new GatewayError('NOT_FOUND', `this caller can see no task "${handle}"; see "myrmex schedule list"`);
       if (!second) return work(found);
       const ids = matches.map(({ task }) => task.id).join(', ');
       throw new GatewayError('CONFLICT', `several tasks are named "${handle}"; use one of their ids: ${ids}`);

@@ -48,6 +48,6 @@ export class RateLimiter implements Rates {
 }
 
 export function rateLimited(perMinute: number, waitMs: number): GatewayError {
-  const limit = `this token may use this tool on this host ${perMinute} times a minute`;
+  const limit = `this caller may use this tool on this host ${perMinute} times a minute`;
   return new GatewayError('RATE_LIMITED', `${limit}; try again in ${Math.ceil(waitMs / 1000)} s`);
 }

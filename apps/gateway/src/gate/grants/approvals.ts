@@ -98,6 +98,11 @@ export class Approvals {
     throw new GatewayError('CONFLICT', `approval ${id} is already ${(await grantStore.find('id', id))?.state}`);
   }
 
+  /** For the gateway's own use, with a grant in hand. Says whether it was still open. */
+  async revoke(caller: Principal, grant: GrantRow, reason: string): Promise<boolean> {
+    return (await this.#end(caller, grant, 'revoked', reason)) !== undefined;
+  }
+
   async expire(): Promise<void> {
     const { grantStore, journal, now } = this.#parts;
     for (const grant of await grantStore.expire(now())) {
@@ -109,7 +114,7 @@ export class Approvals {
   async #find(caller: Principal, id: string): Promise<GrantRow> {
     const grant = await this.#parts.grantStore.find('id', id);
     if (!grant || !(await this.#isVisible(caller, grant))) {
-      throw new GatewayError('OUT_OF_SCOPE', `this token can see no approval "${id}"; see "myrmex approval list"`);
+      throw new GatewayError('OUT_OF_SCOPE', `this caller can see no approval "${id}"; see "myrmex approval list"`);
     }
     return grant;
   }

@@ -127,7 +127,7 @@ export class Grants {
 
   async requireRoomFor({ token_id }: Principal): Promise<void> {
     if ((await this.#parts.grantStore.countPending(token_id)) < LIMITS.pending_approvals) return;
-    const message = `this token already has ${LIMITS.pending_approvals} requests that wait for approval`;
+    const message = `this caller already has ${LIMITS.pending_approvals} requests that wait for approval`;
     throw new GatewayError('RATE_LIMITED', `${message}; withdraw some with "myrmex approval revoke"`);
   }
 
@@ -183,7 +183,10 @@ export class Grants {
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
       if (error.code === 'TOKEN_EXPIRED') return;
-      throw new GatewayError('APPROVAL_REVOKED', `the token with which ${approver} approved was revoked; ask again`);
+      throw new GatewayError(
+        'APPROVAL_REVOKED',
+        `the token or the rights with which ${approver} approved were revoked; ask again`,
+      );
     }
   }
 }
