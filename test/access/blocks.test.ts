@@ -156,7 +156,8 @@ it('outlasts a restart, and "admin-token" leads back in', async () => {
   await mayCome(await as.oidc('yan', { preferred_username: 'admin' }));
   await block('yan@example.com');
   expect(await allOf([{}, viaProxy('admin')])).toEqual(['in', OUT]);
-  await block('admin', as.proxy('wes'));
+  const { remaining } = await block('admin', as.proxy('wes'));
+  expect(remaining.map(({ name }) => name)).toEqual(['alice', 'narrow', 'ci', 'first', 'second']);
   await fleet.gateway.stop();
   const token = await must(fleet.gateway.argv('admin-token'));
   await fleet.gateway.start();

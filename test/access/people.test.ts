@@ -67,6 +67,10 @@ describe('a token', () => {
     expect(created.stderr).toContain("It stays fay's");
     expect((await fleet.cli(['token', 'list'])).stdout).toMatch(/nightly +operator +active +issued +fay /);
     expect(fleet.gateway.entries('token.created').at(-1)).toMatchObject({ caller: 'step', owner: 'fay' });
+    await call(await make(as.proxy('fay'), 'the chief'), 'false');
+    expect((await fleet.cli(['approval', 'list'])).stdout).toMatch(
+      /Requester: +the chief\n +Token of: +fay@example.com\n/,
+    );
   });
 });
 

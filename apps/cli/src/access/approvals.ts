@@ -160,6 +160,7 @@ export function approvalLines(approval: Approval, nowMs: number): string[] {
         ];
   const rows: Row[] = [
     [kind === 'standing' ? 'Granted to:' : 'Requester:', requester],
+    ['Token of:', approval.requester_owner ?? null],
     ...subject,
     ...factRows(grantFacts(approval)),
     ['Time left:', isOpen ? timeLeft(Date.parse(expires_at) - nowMs) : null],

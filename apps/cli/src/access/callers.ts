@@ -1,7 +1,7 @@
 import { type BlockChange, type CallerBlock, EXIT, type KnownCaller } from '@myrmex/protocol';
 import type { CommandDefinition } from '../base/command.ts';
 import { table } from '../terminal/text.ts';
-import { scopeText } from './tokens.ts';
+import { remainingLines, scopeText } from './tokens.ts';
 
 const callerList: CommandDefinition = {
   name: 'caller list',
@@ -25,6 +25,7 @@ const callerBlock: CommandDefinition<{ reason?: string }> = {
   async run({ client, output }, { reason }, name) {
     const change = await client().blockCaller({ name, reason });
     output.result(change, [`Blocked: ${blockText(change.block)}`, ...hitLines(change)]);
+    output.hint(...remainingLines(change.remaining));
     return EXIT.yes;
   },
 };

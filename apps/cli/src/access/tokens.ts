@@ -70,8 +70,7 @@ const tokenRevoke: CommandDefinition = {
   async run({ client, output }, _options, idOrName) {
     const revoked = await client().revokeTokens(idOrName);
     output.result(revoked, tokenTable(revoked.tokens));
-    if (revoked.remaining.length > 0)
-      output.hint('The same person holds or made these tokens, which still work:', ...tokenTable(revoked.remaining));
+    output.hint(...remainingLines(revoked.remaining));
     if (revoked.has_other_ways)
       output.hint('This gateway also lets people in without a token. To shut someone out, use "myrmex caller block".');
     return EXIT.yes;
@@ -79,6 +78,12 @@ const tokenRevoke: CommandDefinition = {
 };
 
 export const TOKEN_COMMANDS: CommandDefinition[] = [tokenCreate, tokenList, tokenRevoke];
+
+export function remainingLines(tokens: readonly TokenSummary[]): string[] {
+  return tokens.length > 0
+    ? ['The same person holds or made these tokens, which still work:', ...tokenTable(tokens)]
+    : [];
+}
 
 function whoseText({ name, owner, created_by }: TokenSummary): string {
   if (owner)

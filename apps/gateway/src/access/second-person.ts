@@ -38,6 +38,11 @@ export class SecondPerson {
     return this.#whyNot(approver, [await this.#partyOf(requester)]);
   }
 
+  /** Whose token it stays, if someone made it under a name other than their own. */
+  async ownerOf(named: Named): Promise<string | undefined> {
+    return (await this.#parts.callers.personOf(named)).owners[0];
+  }
+
   async requireFor(approver: Named, requester: Named): Promise<void> {
     const why = await this.whyNot(approver, requester);
     if (why) throw new GatewayError('SELF_APPROVAL', `nobody approves their own request: ${why}; ask another approver`);

@@ -59,6 +59,7 @@ export const Approval = z.object({
     ),
   state: ApprovalState,
   requester: z.string(),
+  requester_owner: z.string().optional().describe('Who made the token that asked, and chose its name.'),
   calls: z.array(GrantedCall),
   ...Shown.shape,
   max_uses: z.int(),

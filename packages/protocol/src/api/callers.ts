@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { Principal, Role } from '../calls/principal.ts';
 import { Timestamp } from '../values/names.ts';
+import { TokenSummary } from './tokens.ts';
 
 export const KnownCaller = Principal.extend({
   role: Role.nullable().describe('Null for someone to whom the config no longer gives one.'),
@@ -39,5 +40,8 @@ export const BlockChange = z.object({
   block: CallerBlock,
   callers: z.array(KnownCaller).describe('The credentials that the block covers or covered, as they are now.'),
   revoked_approvals: z.array(z.string()).describe('The open ones that the person gave or asked for.'),
+  remaining: z
+    .array(TokenSummary)
+    .describe('Tokens that the person holds or made, and that the new block does not cover.'),
 });
 export type BlockChange = z.infer<typeof BlockChange>;

@@ -39,6 +39,7 @@ export function Request({ approval, choose }: Props): JSX.Element {
       <Facts
         facts={{
           [kind === 'standing' ? 'Granted to' : 'Requester']: requester,
+          'Token of': approval.requester_owner,
           Made: <Time value={created_at} />,
           Lapses: (state === 'pending' || state === 'approved') && <Time value={expires_at} />,
           [USE_LABELS[unitOfUse(approval)]]: kind !== 'call' && `up to ${max_uses}, ${uses} used`,

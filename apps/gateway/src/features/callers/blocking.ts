@@ -34,13 +34,15 @@ export class Blocking {
     }
     await blocks.add(block);
     const revoked_approvals = await this.#revokeGrants(admin, block);
-    return { block: shownBlock(block), callers: await this.#coveredBy(block), revoked_approvals };
+    const remaining = await knownCallers.tokensLeftTo(block.names);
+    return { block: shownBlock(block), callers: await this.#coveredBy(block), revoked_approvals, remaining };
   }
 
   async unblock(admin: Principal, name: string): Promise<BlockChange> {
     const { blocks } = this.#parts;
     const block = await blocks.remove(name, admin.name);
-    if (block) return { block: shownBlock(block), callers: await this.#coveredBy(block), revoked_approvals: [] };
+    if (block)
+      return { block: shownBlock(block), callers: await this.#coveredBy(block), revoked_approvals: [], remaining: [] };
     const other = blocks.of(personNamed(name));
     const advice = other ? `the block of "${other.name}" covers it, so unblock that name` : 'see "myrmex caller list"';
     throw new GatewayError('NOT_FOUND', `no block has the name "${name}"; ${advice}`);

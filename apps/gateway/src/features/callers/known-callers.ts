@@ -5,6 +5,7 @@ import {
   KnownCaller,
   type RevokedTokens,
   Scope,
+  type TokenSummary,
 } from '@myrmex/protocol';
 import type { Identities } from '../../access/outside/identities.ts';
 import { hasOutsideWay, type OutsideSettings, rightsOf } from '../../access/outside/settings.ts';
@@ -62,29 +63,41 @@ export class KnownCallers {
   /** Revoking a name fails, after it has revoked what it can, if that person is known to have another way in. */
   async revokeTokens(idOrName: string, by: string): Promise<RevokedTokens> {
     const { tokens, policy } = this.#parts;
-    const matches = (await tokens.list()).filter(
-      ({ token_id, name }) => token_id === idOrName || isSameName(name, idOrName),
+    const all = await tokens.list();
+    const byId = all.find(({ token_id }) => token_id === idOrName);
+    const names = await this.namesOf(byId?.name ?? idOrName);
+    const outside = await this.where(
+      ({ caller, person }) =>
+        !isToken(caller) && caller.state === 'active' && namesMeet(names, person.names, policy().samePeople),
     );
-    const name = matches[0]?.name ?? idOrName;
-    const names = await this.namesOf(name);
-    const theirs = (list: 'names' | 'makers'): Promise<KnownCaller[]> =>
-      this.where(
-        ({ caller, person }) => caller.state === 'active' && namesMeet(names, person[list], policy().samePeople),
-      );
-    const outside = isSameName(name, idOrName) ? (await theirs('names')).filter((caller) => !isToken(caller)) : [];
-    const ways = [...new Set(outside.map((caller) => `${caller.name} (${caller.way})`))].join(', ');
+    const ways = byId ? '' : [...new Set(outside.map(({ name, way }) => `${name} (${way})`))].join(', ');
     const stillIn = `can still come in as ${ways}; to shut them out, use "myrmex caller block"`;
 
-    if (ways && matches.length === 0) throw new GatewayError('CONFLICT', `${name} has no token, and ${stillIn}`);
+    if (ways && !all.some(({ name }) => isSameName(name, idOrName)))
+      throw new GatewayError('CONFLICT', `${idOrName} has no token, and ${stillIn}`);
     const revoked = await tokens.revoke(idOrName, by);
-    if (ways) throw new GatewayError('CONFLICT', `the tokens of ${name} are revoked, but they ${stillIn}`);
-    const ids = new Set([...(await theirs('names')), ...(await theirs('makers'))].map(({ token_id }) => token_id));
-    // Of a token that an earlier release issued, only `created_by` names the maker.
-    const remaining = (await tokens.list()).filter(
-      ({ token_id, state, created_by }) =>
-        ids.has(token_id) || (state === 'active' && isSameName(created_by ?? '', name)),
-    );
-    return { tokens: revoked, remaining, has_other_ways: hasOutsideWay(policy().outside) };
+    if (ways) throw new GatewayError('CONFLICT', `the tokens of ${idOrName} are revoked, but they ${stillIn}`);
+    return {
+      tokens: revoked,
+      remaining: await this.tokensLeftTo(names),
+      has_other_ways: hasOutsideWay(policy().outside),
+    };
+  }
+
+  /** The tokens that still work, and that the person with these names holds or made. */
+  async tokensLeftTo(names: readonly string[]): Promise<TokenSummary[]> {
+    const { tokens, blocks, policy } = this.#parts;
+    return (await tokens.known()).flatMap(({ summary, holder: { person } }) => {
+      // Of a token that an earlier release issued, only `created_by` names the maker.
+      const behind = [
+        ...person.names,
+        ...person.makers,
+        ...(summary.created_by ? [summary.created_by.toLowerCase()] : []),
+      ];
+      return summary.state === 'active' && !blocks.of(person) && namesMeet(names, behind, policy().samePeople)
+        ? summary
+        : [];
+    });
   }
 
   async #entries(): Promise<Entry[]> {

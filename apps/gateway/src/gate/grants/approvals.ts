@@ -21,7 +21,7 @@ import {
   requireRole,
   requireTier,
 } from '../../access/rights.ts';
-import type { SecondPerson } from '../../access/second-person.ts';
+import type { Named, SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { Tracer } from '../../base/tracer.ts';
 import type { AgentStore } from '../../store/agents.ts';
@@ -126,7 +126,7 @@ export class Approvals {
     standSeconds?: number,
   ): Promise<GrantRow | undefined> {
     const { db, journal, heldCalls, secondPerson, now } = this.#parts;
-    await secondPerson.requireFor(caller, { name: grant.requester, token_id: grant.token_id });
+    await secondPerson.requireFor(caller, requesterOf(grant));
     for (const { tier } of callsOf(grant)) requireTier(reachOfApprover(caller), tier);
     // The gate would refuse the call at once, and its requester would have to ask again.
     const obstacle = grant.call_id && grant.state === 'pending' ? await heldCalls.obstacleOf(grant) : undefined;
@@ -176,7 +176,14 @@ export class Approvals {
 
   async #viewOf(caller: Principal, grant: GrantRow): Promise<Approval> {
     const [shown, standing] = [await this.#shownTo(caller, grant), await this.#parts.heldCalls.standingOf(grant)];
-    return { ...approvalOf(grant), ...shown, ...standing, is_yours: grant.token_id === caller.token_id };
+    const requester_owner = await this.#parts.secondPerson.ownerOf(requesterOf(grant));
+    return {
+      ...approvalOf(grant),
+      ...shown,
+      ...standing,
+      requester_owner,
+      is_yours: grant.token_id === caller.token_id,
+    };
   }
 
   /** A fault outside the caller's scope is not shown, so their approval does not cover acting together with it. */
@@ -199,6 +206,10 @@ export class Approvals {
     const tools = calls.map(({ tool }) => (tool === EXECUTION_TOOL ? 'run_command' : tool));
     return tools.every((tool) => mayUseTool(caller, tool)) && coversHosts(this.#parts.agents, caller, agentIds);
   }
+}
+
+function requesterOf({ requester, token_id }: GrantRow): Named {
+  return { name: requester, token_id };
 }
 
 function about({ id, call_id, requester }: GrantRow): Record<string, unknown> {
