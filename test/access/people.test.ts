@@ -58,6 +58,9 @@ describe('a token', () => {
     ])
       expect(await outcome(await make(maker, 'one'), await make(maker, 'two'))).toBe(`${name} made the tokens of both`);
     expect((await fleet.issue({ name: 'Myrmex-Gateway' })).error.code).toBe('BAD_REQUEST');
+    expect((await fleet.api('/api/status', viaProxy('myrmex-gateway'))).body.caller.name).toMatch(
+      /^myrmex-gateway \w{16}$/,
+    );
   });
 
   it('shows whose it stays', async () => {

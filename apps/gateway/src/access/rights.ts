@@ -91,7 +91,7 @@ export function maySeeUpstream(caller: Principal, server: string): boolean {
 
 export function requireUpstream(caller: Principal, server: string, tool: string): void {
   if (mayUseUpstream(caller, server, tool)) return;
-  throw new GatewayError('OUT_OF_SCOPE', `this token's scope does not name ${tool}; see "myrmex tool list"`);
+  throw new GatewayError('OUT_OF_SCOPE', `this caller's scope does not name ${tool}; see "myrmex tool list"`);
 }
 
 export function requireTier(caller: Principal, tier: Tier): void {

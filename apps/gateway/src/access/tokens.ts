@@ -11,7 +11,7 @@ import type { Journal } from '../store/journal.ts';
 import type { Schema } from '../store/schema.ts';
 import type { Blocks } from './people/blocks.ts';
 import type { Holder, Source } from './people/holder.ts';
-import { isSameName, type Party, Person, personMadeBy, personNamed } from './people/person.ts';
+import { GATEWAY_ITSELF, isSameName, type Party, Person, personMadeBy, personNamed } from './people/person.ts';
 import type { TokenKey } from './token-key.ts';
 
 export const OWN_ORCHESTRATOR = Principal.parse({
@@ -20,9 +20,6 @@ export const OWN_ORCHESTRATOR = Principal.parse({
   role: 'orchestrator',
   tools: [],
 });
-
-/** Stands as the maker of the admin token that is issued on the gateway's own machine. */
-export const GATEWAY_ITSELF = 'myrmex-gateway';
 
 type Row = Schema['tokens'];
 

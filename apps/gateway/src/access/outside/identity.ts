@@ -1,6 +1,7 @@
 import { sha256 } from '@myrmex/audit/node';
 import { TASK_CALLER_PREFIX, TokenName } from '@myrmex/protocol';
 import * as z from 'zod';
+import { GATEWAY_ITSELF, isSameName } from '../people/person.ts';
 
 /** A caller's id begins with its way in, so both logs show it. */
 const WAYS = ['oidc', 'job', 'cert', 'proxy'] as const;
@@ -34,7 +35,7 @@ const MARKED = / [0-9a-f]{16}$/i;
 
 /** Logs and hosts take only short ASCII names. Any other is shown as near as can be, with a mark that keeps it apart. */
 export function nameFor(given: string): string {
-  if (TokenName.safeParse(given).success && !MARKED.test(given)) return given;
+  if (TokenName.safeParse(given).success && !MARKED.test(given) && !isSameName(given, GATEWAY_ITSELF)) return given;
   const plain = given
     .normalize('NFKD')
     .replace(/\p{M}/gu, '')

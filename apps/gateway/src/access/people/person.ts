@@ -19,6 +19,9 @@ export const Person = z.object({
 });
 export type Person = z.infer<typeof Person>;
 
+/** Stands in the log for what is done on the gateway's own machine. A caller of this name could clear a restore's halt as their own. */
+export const GATEWAY_ITSELF = 'myrmex-gateway';
+
 /** Sets of names that the config declares to be one person's. */
 export type SamePeople = readonly (readonly string[])[];
 
