@@ -153,6 +153,7 @@ export class OtlpTracer implements Tracer {
     const flushed = this.#batches.shutdown().catch(() => {});
     await Promise.race([flushed, sleep(LAST_BATCH_MS, undefined, { ref: false })]);
     await this.#collector.shutdown();
+    this.#scopes.disable();
   }
 
   #useScope(): void {
