@@ -138,7 +138,11 @@ describe.concurrent('a trace', () => {
 
     const spans = await collector.trace(traceId, 'mcp.tool_call', 'mcp.tool_call', 'mcp.tool_call');
     expect(treeOf(spans).slice(-2)).toEqual(['  mcp.tool_call', '    mcp.upstream_call']);
-    expect(named(spans, 'mcp.upstream_call').facts).toMatchObject({ agent_id: 'odd', tool: 'odd__act', status: 'success' });
+    expect(named(spans, 'mcp.upstream_call').facts).toMatchObject({
+      agent_id: 'odd',
+      tool: 'odd__act',
+      status: 'success',
+    });
     expect(JSON.stringify(spans)).not.toContain(SECRET);
   });
 
