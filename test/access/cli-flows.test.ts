@@ -149,6 +149,14 @@ describe('myrmex login', () => {
     expect(await alice.run(['logout'])).toMatchObject({ code: 0, stdout: expect.stringContaining('not revoked') });
   });
 
+  it('exits 3 for someone who is blocked, as does their saved login', async () => {
+    const bob = person(fleet);
+    await bob.logIn(provider, 'bob');
+    expect(await fleet.cli(['caller', 'block', 'bob@example.com'])).toMatchObject({ code: 0 });
+    expect(await bob.run(['status'])).toMatchObject(ended(3, /bob@example.com is blocked/));
+    expect(await person(fleet).logIn(provider, 'bob')).toMatchObject(ended(3, /bob@example.com is blocked/));
+  });
+
   it('opens no login page that is not at an https:// URL', async () => {
     const [own, alice] = await withOwnProvider();
     const metadata = await (await fetch(`${own.issuer}/.well-known/openid-configuration`)).json();
