@@ -57,7 +57,7 @@ it.each([
   const path = join(cwd, 'gateway_config.json');
   writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), ...keys }));
 
-  const refusal = await run('myrmex-gateway', 'admin-token', '--config', path);
+  const refusal = await run('myrmex-gateway', '--config', path);
 
   expect(refusal).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
 });

@@ -5,10 +5,11 @@ import { readHeads, readPublicKey } from '../bundles/trust-files.ts';
 import { type ChainList, listFiles, listServed } from './chain-list.ts';
 import { ChainsCheck, headsOf } from './chains-check.ts';
 import { LogCheck } from './log-check.ts';
-import { askWitnesses, keyOfFiles, type LogSource, openSource } from './log-source.ts';
+import { askWitnesses, type Chunk, keyOfFiles, openSource } from './log-source.ts';
 import { gatewayIdOf, requireOneOf, type VerifyOptions } from './options.ts';
 import type { Report } from './verification-report.ts';
 
+const HIVE_START = /^\{"timestamp":"[^"]*","token_id":/;
 const HIVE_LOG = 'myrmex: this looks like a log of Myrmex Hive, whose format is another; verify it with Hive itself';
 
 /** Gives one report for each log. Called again, it also holds the logs to the key and the last lines that it has seen. */
@@ -23,14 +24,12 @@ export function openVerification(context: Context, options: VerifyOptions): Veri
 
   if (agent !== undefined || paths.length === 1) {
     const source = openSource(context, { log: paths[0], agent });
-    const check = new LogCheck(source, acceptRestore);
+    const check = new LogCheck({ ...source, chunks: () => notingHiveLog(source.chunks(), context) }, acceptRestore);
     return async (signal) => {
       key ??= await source.claimedKey();
       // Heads come first: one signed after the log was read would look like proof that its end was cut off.
       const heads = [...(await givenFor(paths, given)), ...(await source.witnessed())];
-      const report = await check.verify({ key, heads }, signal);
-      if (report.outcome !== 'passed' && paths[0] && (await beginsAsHiveLog(source))) context.output.note(HIVE_LOG);
-      return [{ ...report, key, key_source, unreachable_witnesses: [] }];
+      return [{ ...(await check.verify({ key, heads }, signal)), key, key_source, unreachable_witnesses: [] }];
     };
   }
 
@@ -60,10 +59,13 @@ export function openVerification(context: Context, options: VerifyOptions): Veri
 }
 
 /** The verdict stays as it is, or a forger could escape it by writing such a line. */
-async function beginsAsHiveLog(source: LogSource): Promise<boolean> {
-  for await (const { chunk } of source.chunks())
-    return /^\{"timestamp":"[^"]*","token_id":/.test(Buffer.from(chunk.subarray(0, 100)).toString());
-  return false;
+async function* notingHiveLog(chunks: AsyncIterable<Chunk>, { output }: Context): AsyncIterable<Chunk> {
+  let isFirst = true;
+  for await (const each of chunks) {
+    if (isFirst && HIVE_START.test(Buffer.from(each.chunk.subarray(0, 100)).toString())) output.note(HIVE_LOG);
+    isFirst = false;
+    yield each;
+  }
 }
 
 async function givenFor(paths: readonly string[], given: string[]): Promise<string[]> {
