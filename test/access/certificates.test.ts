@@ -1,6 +1,10 @@
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
+import { connect } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { connect as connectTls } from 'node:tls';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { expectSound, shareBrowser } from '../support/browser.ts';
 import { makeAuthority } from '../support/certificates.ts';
@@ -100,6 +104,8 @@ it('goes by a token where there is one, be it weaker or wrong', async () => {
 
   expect(await whoIs(alice, { token })).toMatchObject({ name: 'viewer', role: 'read-only' });
   expect(await whoIs(alice, { token: 'wrong' })).toMatchObject({ code: 'TOKEN_INVALID' });
+  for (const authorization of ['Bearer', `Bearer Bearer ${token}`])
+    expect(await whoIs(alice, { headers: { authorization } })).toMatchObject({ code: 'TOKEN_INVALID' });
   expect(await whoIs(await stranger.issue('alice'), { token })).toMatchObject({ name: 'viewer' });
 });
 
@@ -121,6 +127,36 @@ it('takes no certificate that a holder has signed with their own', async () => {
 });
 
 describe('a connection that is kept open', () => {
+  const shake = ({ cert, key }, options) => connectTls({ cert, key, rejectUnauthorized: false, ...options });
+
+  it('gets no second handshake, in which a sound certificate could vouch for a forged one', async () => {
+    const socket = shake(await stranger.issue('alice'), { host: '127.0.0.1', port: fleet.port, maxVersion: 'TLSv1.2' });
+    onTestFinished(() => socket.destroy());
+    await once(socket, 'secureConnect');
+
+    const refusal = await new Promise((resolve) => socket.resume().on('error', resolve).renegotiate({}, resolve));
+
+    expect(refusal?.code).toBe('ERR_SSL_NO_RENEGOTIATION');
+  });
+
+  it('cannot save its handshake until its authority has gone', async () => {
+    onTestFinished(() => fleet.gateway.reload(trust(root, second)));
+    const holder = await second.issue('alice');
+    const [early, late] = [1, 2].map(() => connect(fleet.port, '127.0.0.1').pause());
+    const ask = (socket) => {
+      const secure = shake(holder, { socket });
+      secure.write('GET /api/session HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n');
+      return text(secure).catch(String);
+    };
+    await Promise.all([once(early, 'connect'), once(late, 'connect')]);
+    expect(await ask(early)).toContain('"alice"');
+
+    trust(root);
+    await fleet.gateway.reload();
+
+    expect(await ask(late)).not.toContain('"alice"');
+  });
+
   it('ends with its certificate', async () => {
     const notAfterDate = new Date(Date.now() + 4000);
     const brief = { ...(await root.issue('alice', { notAfterDate })), agent: client({ keepAlive: true }) };

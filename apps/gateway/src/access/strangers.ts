@@ -92,7 +92,7 @@ export class Strangers {
   }
 }
 
-function endsOf({ remoteAddress, remotePort, localAddress }: Socket): string {
+export function endsOf({ remoteAddress, remotePort, localAddress }: Socket): string {
   return `${remoteAddress} ${remotePort} ${localAddress}`;
 }
 

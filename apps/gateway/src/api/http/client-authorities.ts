@@ -1,8 +1,10 @@
 import { X509Certificate } from 'node:crypto';
-import type { Server, TLSSocket } from 'node:tls';
+import type { Socket } from 'node:net';
+import type { Server } from 'node:tls';
 import { ConfigError, readTextFile } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import { certificateOn } from '../../access/outside/certificates.ts';
+import { endsOf } from '../../access/strangers.ts';
 import type { Setup } from '../../base/settings.ts';
 
 /** OpenSSL's trust setting for the use "TLS client", in DER. */
@@ -29,17 +31,22 @@ function trustedForClients({ raw }: X509Certificate): string {
 }
 
 /**
- * A certificate is checked only as its connection opens. So this gives a function to call with the authorities after
- * each reload, which ends the connections that have one if an authority has gone.
+ * A certificate is checked once, against the authorities of the moment when its connection was accepted. So this gives a
+ * function to call after each reload. If an authority has gone, it ends the connections that have one or may yet show one.
  */
 export function followAuthorities(server: Server, first: string[]): (next: string[]) => void {
-  const open = new Set<TLSSocket>();
+  const open = new Map<string, Socket>();
   let trusted = first;
+  server.on('connection', (socket: Socket) => {
+    const ends = endsOf(socket);
+    open.set(ends, socket);
+    socket.once('close', () => open.get(ends) === socket && open.delete(ends));
+  });
   server.on('secureConnection', (socket) => {
-    if (certificateOn(socket)) open.add(socket.once('close', () => open.delete(socket)));
+    if (!certificateOn(socket)) open.delete(endsOf(socket));
   });
   return (next) => {
-    if (trusted.some((authority) => !next.includes(authority))) for (const socket of open) socket.destroy();
+    if (trusted.some((authority) => !next.includes(authority))) for (const socket of open.values()) socket.destroy();
     trusted = next;
   };
 }

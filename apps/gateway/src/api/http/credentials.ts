@@ -42,7 +42,8 @@ export function credentialOf(request: FastifyRequest, parts: CredentialParts): C
     via: 'rest',
     authenticate: (source) => callers.authenticate(bearer, { source, endsFaults }),
   };
-  if (bearer) return byToken;
+  // An empty or mangled token may be a script's mistake, and the next credential may have more rights than was meant.
+  if (bearer || /^Bearer\b/i.test(headers.authorization ?? '')) return byToken;
 
   const secret = takesCookie(request) && sessionCookie.secretIn(headers.cookie);
   const identify = voucherOf(request, parts);

@@ -1,4 +1,4 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { constants, createPrivateKey, X509Certificate } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { isIP } from 'node:net';
 import { hostname } from 'node:os';
@@ -35,7 +35,10 @@ export async function loadCertificate(setup: Setup): Promise<Certificate | undef
 
 /** A client certificate is asked for and never demanded, since agents and holders of tokens share the port. */
 export function tlsOptionsOf({ cert, key }: Certificate, authorities: string[] | undefined): TlsOptions {
-  return { cert, key, ...(authorities && { ca: authorities, requestCert: true, rejectUnauthorized: false }) };
+  if (!authorities) return { cert, key };
+  // Node.js calls a connection authorized once any of its handshakes was, whichever certificate the others showed.
+  const secureOptions = constants.SSL_OP_NO_RENEGOTIATION;
+  return { cert, key, ca: authorities, requestCert: true, rejectUnauthorized: false, secureOptions };
 }
 
 export function certificatePaths({ tls, folder }: Setup): { certPath: string; keyPath: string } | undefined {
