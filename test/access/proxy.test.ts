@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { Agent } from 'node:https';
 import { join } from 'node:path';
@@ -83,10 +83,28 @@ it("the proxy's own certificate does not stand in for someone whom it has not na
   });
 });
 
+// Entra ID names up to 200 groups, by their ids. They make a token, a proxy's cookie and its header long.
+const MANY_GROUPS = [...Array.from({ length: 199 }, () => randomUUID()), 'sre'];
+
+it('the plain nginx config passes the token of someone in many groups', async (context) => {
+  needs(context, { programs: ['nginx'] });
+  const [dir, port, provider] = [scratch(), await freePort(), await startProvider()];
+  const [certificate, fleet] = [
+    await makeServerCertificate(dir),
+    await startFleet({ agent: false, gateway: provider.config }),
+  ];
+  await startNginx(dir, port, shippedSite('myrmex.conf', { port, ...certificate, fleet }));
+  const MYRMEX_TOKEN = await provider.tokenOf('alice', { groups: MANY_GROUPS });
+
+  const env = { MYRMEX_URL: `https://127.0.0.1:${port}`, MYRMEX_CA: certificate.certPath, MYRMEX_TOKEN };
+  expect(await fleet.cli(['status'], { env })).toMatchObject({ code: 0, stdout: expect.stringContaining('alice@') });
+});
+
 async function startOauth2Proxy(url) {
   const [port, redirect] = [await freePort(), `${url}/oauth2/callback`];
   const client = { client_id: 'proxy', client_secret: 'secret-of-the-client', redirect_uris: [redirect] };
   const provider = await startProvider({ configuration: { clients: [client] } });
+  provider.people.alice.groups = MANY_GROUPS;
   const proxy = start([
     ...[OAUTH2_PROXY, '--reverse-proxy', '--set-xauthrequest', '--redirect-url', redirect],
     ...['--http-address', `127.0.0.1:${port}`, '--provider', 'oidc', '--oidc-issuer-url', provider.issuer],
@@ -139,9 +157,14 @@ it('the shipped nginx config logs a browser in, and passes on no header that a c
   for (const headers of [forged, WITH_SECRET, { ...forged, authorization: 'Basic Y2Fyb2w6' }])
     expect(await call(headers)).toMatchObject({ status: 'denied', error: { code: 'TOKEN_INVALID' } });
 
+  const env = { MYRMEX_URL: url, MYRMEX_CA: certificate.certPath };
+  await page.goto((await fleet.cli(['dashboard'], { env })).stdout.trim());
+  await page.getByRole('button', { name: 'Sign out' }).waitFor();
+  await page.reload();
+  await page.getByRole('button', { name: 'Sign out' }).waitFor();
+
   await oauth2.stop('SIGKILL');
   expect(await call({ ...forged, cookie })).toMatchObject({ status: 'denied', error: { code: 'TOKEN_INVALID' } });
-  const env = { MYRMEX_URL: url, MYRMEX_CA: certificate.certPath };
   expect(await fleet.cli(['exec', 'web-1', '--', 'true'], { env })).toMatchObject({ code: 0 });
   expect(agent.entries('call.started').map(({ caller }) => caller)).toEqual(['alice@example.com', 'admin']);
 });
