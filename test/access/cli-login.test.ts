@@ -99,7 +99,11 @@ describe('a saved login', () => {
     expect(await alice.run(['call', 'web-1__run_command', '--arguments', '{"name":"true"}'])).toMatchObject(
       ended(3, /expired/),
     );
-    expect([renewals(), runs()]).toEqual([sent, ran]);
+    expect([renewals(), runs()]).toEqual([sent + 1, ran]);
+    expect(await alice.run(['call', 'web-1__run_command', '--arguments', '{"name":"true"}'])).toMatchObject({
+      code: 0,
+    });
+    alice.age(expired);
     expect(await alice.name()).toBe('alice@example.com');
   });
 

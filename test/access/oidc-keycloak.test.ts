@@ -26,7 +26,7 @@ const realm = () => ({
     {
       ...{ clientId: 'myrmex', publicClient: true, standardFlowEnabled: true, directAccessGrantsEnabled: true },
       redirectUris: [`${fleet.url}/ui/callback`, 'http://127.0.0.1/callback'],
-      attributes: { 'oauth2.device.authorization.grant.enabled': 'true' },
+      attributes: { 'oauth2.device.authorization.grant.enabled': 'true', 'pkce.code.challenge.method': 'S256' },
       protocolMappers: [
         {
           ...{ name: 'audience', protocol: 'openid-connect', protocolMapper: 'oidc-audience-mapper' },

@@ -27,8 +27,9 @@ export function withTokens(transport: Transport, source: TokenSource): Transport
       if (response.status !== 401 || refusalIn(response, request.url.origin)?.info.code !== 'TOKEN_EXPIRED')
         return response;
       expired = token;
-      const renewed = request.method === 'GET' ? await source(expired) : token;
-      return renewed === token ? response : sendWith(request, renewed);
+      // It is renewed for a POST too, or the next command would bring the same token.
+      const renewed = await source(expired);
+      return renewed === token || request.method !== 'GET' ? response : sendWith(request, renewed);
     },
   };
 }

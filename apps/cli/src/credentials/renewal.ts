@@ -14,14 +14,16 @@ export interface ExpiringToken {
   expires_at_ms: number;
 }
 
-/** Dates a JWT that was issued just now. Only its length of life is read, so the two clocks need not agree. */
+/** Dates a JWT that was issued just now. It lasts for its length of life, so the two clocks need not agree. */
 export function dated(token: string): ExpiringToken | undefined {
   const [claims, now] = [providerClaimsOf(token), Date.now()];
   if (!claims) return undefined;
   // `iat` is rounded down, by up to a second.
   const lifeMs = Math.floor(claims.iat === undefined ? claims.exp * 1000 - now : (claims.exp - claims.iat - 1) * 1000);
-  const expires_at_ms = now + lifeMs;
-  return { token, renew_at_ms: expires_at_ms - Math.ceil(Math.min(EARLY_MS, lifeMs / 2)), expires_at_ms };
+  // Entra ID dates `iat` five minutes back. If it is this clock that is wrong, the token is merely renewed early.
+  const leftMs = Math.floor(claims.exp * 1000 - now);
+  const sureMs = leftMs > 0 ? Math.min(lifeMs, leftMs) : lifeMs;
+  return { token, renew_at_ms: now + sureMs - Math.ceil(Math.min(EARLY_MS, sureMs / 2)), expires_at_ms: now + lifeMs };
 }
 
 /** Renews a token as it falls due, once for all the requests that wait. `renew` is given the token to replace. */

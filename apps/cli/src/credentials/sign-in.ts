@@ -71,13 +71,13 @@ function refused({ issuer, client_id }: Offer, refusal: string): CliError {
 }
 
 async function authorize(attempt: Attempt): Promise<Tokens> {
-  const { configuration, scopes, choices, context } = attempt;
+  const { configuration, choices, context } = attempt;
   const { device_authorization_endpoint: endpoint, issuer } = configuration.serverMetadata();
   if (choices.device && !endpoint)
     throw new CliError('USAGE', `${issuer} has no device login`, 'Use --browser, with a browser on this machine.');
   const wantsBrowser = choices.browser || choices.redirectPort || hasDesktop(context.environment);
   if (!endpoint || (wantsBrowser && !choices.device)) return withBrowser(attempt);
-  const started = await oidc.initiateDeviceAuthorization(configuration, { scope: scopes.join(' ') }).catch((error) => {
+  const started = await startDevice(attempt).catch((error) => {
     // A provider may have the device flow, and yet not allow it for this client.
     if (choices.device || !refusalOf(error)) throw error;
   });
@@ -98,13 +98,32 @@ function withBrowser({ configuration, scopes, choices, context, signal }: Attemp
   return browserFlow(configuration, { parameters, port: choices.redirectPort ?? 0, signal, show });
 }
 
-function withDevice(started: oidc.DeviceAuthorizationResponse, attempt: Attempt): Promise<Tokens> {
+interface StartedDevice {
+  started: oidc.DeviceAuthorizationResponse;
+  proof?: { code_verifier: string };
+}
+
+/** The standard has no PKCE in this flow, but Keycloak demands it of a client that must use it in the other. */
+async function startDevice({ configuration, scopes }: Attempt): Promise<StartedDevice> {
+  const scope = scopes.join(' ');
+  try {
+    return { started: await oidc.initiateDeviceAuthorization(configuration, { scope }) };
+  } catch (error) {
+    if (!refusalOf(error)?.includes('code_challenge')) throw error;
+  }
+  const code_verifier = oidc.randomPKCECodeVerifier();
+  const code_challenge = await oidc.calculatePKCECodeChallenge(code_verifier);
+  const parameters = { scope, code_challenge, code_challenge_method: 'S256' };
+  return { started: await oidc.initiateDeviceAuthorization(configuration, parameters), proof: { code_verifier } };
+}
+
+function withDevice({ started, proof }: StartedDevice, attempt: Attempt): Promise<Tokens> {
   const { verification_uri_complete: complete, verification_uri, user_code } = started;
   attempt.context.output.note(
     `Open this address in a browser on any machine, and ${complete ? 'check' : 'enter'} the code ${user_code}:`,
     `  ${pageAt(complete ?? verification_uri)}`,
   );
-  return oidc.pollDeviceAuthorizationGrant(attempt.configuration, started, undefined, { signal: attempt.signal });
+  return oidc.pollDeviceAuthorizationGrant(attempt.configuration, started, proof, { signal: attempt.signal });
 }
 
 function pageAt(url: string): string {
