@@ -56,6 +56,7 @@ it.each([
   ['another branch', { ...GITHUB, ref: 'refs/heads/main2' }, /with ref "refs\/heads\/main2"$/],
   ['a branch that looks like a tag', { ...GITHUB, ref: 'refs/heads/refs/tags/v1' }, /with ref /],
   ['a pull request that runs as the main branch', { ...GITHUB, event_name: 'pull_request_target' }, /with event_name /],
+  ['an edit of the wiki', { ...GITHUB, event_name: 'gollum' }, /with event_name /],
   ['a merge request', { ...GITLAB, pipeline_source: 'merge_request_event' }, /with pipeline_source /],
   ['an unprotected branch', { ...GITLAB, ref_protected: 'false' }, /with ref_protected "false"$/],
   ['another service account', { ...KUBERNETES, sub: 'system:serviceaccount:default:runner' }, /no entry of oidc_jobs/],
@@ -84,6 +85,8 @@ it.each([
   [{}, 'only your jobs have'],
   [{ ref: 'refs/heads/main', environment: 'production', actor: 'alice' }, 'only your jobs have'],
   [{ job_workflow_ref: 'acme/shared/.github/workflows/chaos.yml@refs/heads/main' }, 'only your jobs have'],
+  [{ project_visibility: 'private', runner_id: 12_270_837, ref_protected: true }, 'only your jobs have'],
+  [{ pipeline_slug: 'deploy', build_branch: 'main' }, 'only your jobs have'],
   [{ repository: 'acme*' }, 'could fit the jobs of others'],
   [{ repository_id: 1, ref: 'refs/*/main' }, 'may only end a value'],
 ])('does not load an entry with the claims %j', async (claims, why) => {

@@ -6,15 +6,15 @@ import { Issuer } from './oidc-claims.ts';
 import type { Rights } from './role-map.ts';
 
 /**
- * A stranger's job on GitHub or GitLab can have any value in these: it can name a branch, call a shared workflow, or be
- * set off by one of your people. So they can only narrow an entry that another claim binds.
+ * The claims that say whose a job is. In any other, a stranger's job on the same platform may have your value: it can
+ * name a branch, call a shared workflow, or be set off by one of your people. So those can only narrow an entry.
  */
-const OPEN_CLAIM =
-  /^(iss|aud|sha|workflow|event_name|pipeline_source|deployment_tier|repository_visibility|runner_environment|(base_|head_)?ref(_.+)?|environment(_.+)?|(job_)?workflow_sha|job_workflow_ref|ci_config_.+|actor(_id)?|user_.+|groups_direct|repo_property_.+)$/;
+const BINDING_CLAIM =
+  /^(sub|repository(_owner)?(_id)?|workflow_ref|enterprise(_id)?|(job_)?(project|namespace)_(id|path)|kubernetes\.io\.(namespace|serviceaccount\.(name|uid)))$/;
 
 /** Events that someone outside can set off in your own project, often with code of theirs. */
 const OUTSIDE_EVENTS = {
-  event_name: /^(pull_request.*|issue_comment|issues|discussion.*|workflow_run|fork|watch)$/,
+  event_name: /^(pull_request.*|issue_comment|issues|discussion.*|workflow_run|fork|watch|gollum)$/,
   pipeline_source: /_request_event$/,
 };
 
@@ -48,7 +48,7 @@ export function jobRulesOf(file: ConfigFile<{ oidc_jobs: z.infer<typeof GivenJob
     const claims = new Map(Object.entries(given).map(([claim, values]) => [claim, [values].flat().map(String)]));
     if (![...claims.keys()].some(isBinding))
       throw refuse(
-        "name a claim that only your jobs have, such as repository_id or project_id, or a stranger's job gets in",
+        "name a claim that only your jobs have, such as repository_id, project_id or sub, or a stranger's job gets in",
       );
     for (const [claim, values] of claims) {
       if (isBinding(claim) && values.some((value) => value.includes('*')))
@@ -64,7 +64,7 @@ export function jobRulesOf(file: ConfigFile<{ oidc_jobs: z.infer<typeof GivenJob
 }
 
 function isBinding(claim: string): boolean {
-  return !OPEN_CLAIM.test(claim);
+  return BINDING_CLAIM.test(claim);
 }
 
 /** The claims that keep a token from fitting. An outside event does so unless the entry names such events. */
