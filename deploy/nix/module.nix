@@ -38,9 +38,9 @@ let
       "--${lib.replaceStrings [ "_" ] [ "-" ] key}"
       gateway.settings.${key}
     ]
-  ) [ "http_addr" "public_url" "database_url" ];
+  ) [ "gateway_id" "http_addr" "public_url" "database_url" ];
 
-  # What "init" or "join" wrote is kept apart, so that a key that leaves the settings leaves the config too.
+  # What "init" or "join" wrote is kept apart, so that a key that leaves the settings goes back to that.
   prepareGateway = pkgs.writeShellScript "prepare-myrmex-gateway" ''
     set -eu
     cd /var/lib/myrmex-gateway

@@ -1,7 +1,7 @@
 // Tries each row of docs/reference/hive.md on a gateway and an agent that are set up with all of Hive's keys that work.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { done, hostResults, startAskModel, step } from '../ask/scripted.ts';
@@ -10,7 +10,7 @@ import { shareVault } from '../secrets/vault.ts';
 import { shareFleet } from '../support/fleet.ts';
 import { post } from '../support/mcp.ts';
 import { needs } from '../support/needs.ts';
-import { bin, freePort, ROOT, run, scratch, start } from '../support/processes.ts';
+import { bin, freePort, must, ROOT, run, scratch, start } from '../support/processes.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { oddServer } from '../upstreams/servers.ts';
 import { expectRefusal, refused, rowsOf, working } from './page.ts';
@@ -25,10 +25,11 @@ const receiver = await startReceiver(afterAll);
 const nobody = `127.0.0.1:${await freePort()}`;
 const secret = (name) => name.padEnd(32, '-');
 
-/** What `init` writes is not here. */
+/** Of what `init` writes, only `gateway_id` is here. */
 const GATEWAY_KEYS = {
   tls_cert_path: 'tls_cert.pem',
   tls_key_path: 'tls_key.pem',
+  gateway_id: 'from-hive',
   allowed_origins: ['https://tools.invalid'],
   auth_token: secret('admin'),
   tokens: { [secret('reader')]: 'read-only' },
@@ -76,6 +77,8 @@ const note = join(scratch(afterAll), 'note');
 writeFileSync(note, 'a line\n');
 const fleet = shareFleet({
   tls: true,
+  makeGateway: (dir, address) =>
+    must(bin('myrmex-gateway', 'init', '--dir', dir, '--http-addr', address, '--tls', '--gateway-id', 'from-hive')),
   gateway: GATEWAY_KEYS,
   allowed_commands: [
     { name: 'true', args_regex: '^$' },
@@ -113,6 +116,16 @@ it("tells an agent with Hive's config to join", async () => {
   expect((await run(bin('myrmex-agent', '--config', path))).stderr).toMatch(
     /gateway_host_key: is missing.*myrmex-agent join/,
   );
+});
+
+it("keeps Hive's gateway_id in the log and the metrics, and makes nothing for one that is not valid", async () => {
+  const dir = join(scratch(), 'gw');
+  const refusal = await run(bin('myrmex-gateway', 'init', '--dir', dir, '--gateway-id', ':2222'));
+
+  expect(refusal).toMatchObject({ code: 2, stderr: expect.stringContaining('--gateway-id: expected 1 to 64') });
+  expect(existsSync(dir)).toBe(false);
+  expect(fleet.gateway.entries()[0].log).toBe('gateway/from-hive');
+  expect((await fleet.api('/metrics')).text).toContain('gateway_id="from-hive"');
 });
 
 it('holds an ask to max_orchestration_steps', async () => {

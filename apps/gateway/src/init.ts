@@ -3,14 +3,13 @@ import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createHostKey } from '@myrmex/audit/node';
 import { ConfigError, writeNewFile } from '@myrmex/config';
-import { gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
+import { GatewayId, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
 import { createTokenKey } from './access/token-key.ts';
 import { loadCertificate } from './api/http/tls.ts';
 import { urlOf } from './base/settings.ts';
 import { ADDRESS_FORM, parseAddress } from './config.ts';
 import { forConfig, readDatabaseFlag } from './database-flag.ts';
 import { readGatewayConfig } from './read-with-vault.ts';
-
 import { issueAdminToken, type Services, whileStopped } from './services.ts';
 import { inspectPostgres } from './store/database.ts';
 import { GatewayStore, newGateway } from './store/gateways.ts';
@@ -34,6 +33,7 @@ const JOIN_IT =
 
 export interface InitOptions {
   dir: string;
+  gatewayId?: string;
   httpAddr: string;
   publicUrl?: string;
   tls?: boolean;
@@ -101,7 +101,10 @@ async function takeDatabase({ db, setup, log, now }: Services): Promise<void> {
   throw new ConfigError(`--database-url: another gateway has just taken the database; ${JOIN_IT}`);
 }
 
-export function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptions): Record<string, unknown> {
+export function settingsFor(options: InitOptions): Record<string, unknown> {
+  const { gatewayId = `gw-${randomBytes(4).toString('hex')}`, httpAddr, publicUrl, tls, databaseUrl } = options;
+  const badId = GatewayId.safeParse(gatewayId).error?.issues[0];
+  if (badId) throw new ConfigError(`--gateway-id: ${badId.message}`);
   const address = parseAddress(httpAddr);
   if (!address) throw new ConfigError(`--http-addr: ${ADDRESS_FORM}`);
   const problem = publicUrl === undefined ? undefined : gatewayUrlProblem(publicUrl);
@@ -114,7 +117,7 @@ export function settingsFor({ httpAddr, publicUrl, tls, databaseUrl }: InitOptio
   }
   return {
     version: 1,
-    gateway_id: `gw-${randomBytes(4).toString('hex')}`,
+    gateway_id: gatewayId,
     http_addr: httpAddr,
     public_url: publicUrl,
     tls: servesTls || undefined,

@@ -44,6 +44,10 @@ program
   .command('init')
   .description('write a config, keys and the first admin token')
   .option('--dir <folder>', 'where to write', '.')
+  .option(
+    '--gateway-id <id>',
+    'its name in logs, alerts and metrics, which cannot change later; by default a random one',
+  )
   .option('--http-addr <host:port>', 'where to listen; anywhere but on loopback, with TLS', '127.0.0.1:8080')
   .option('--public-url <url>', 'the address at which agents reach the gateway')
   .option('--tls', 'serve TLS on loopback too')
