@@ -324,8 +324,8 @@ install_allowlist() {
   ! cmp -s "$draft" "$config" || return 0
   cp -p "$config" "$config.new"
   cat "$draft" >"$config.new"
-  # Only the service has the variables that env: secrets name.
-  if ! grep -q '"env:' "$draft" && ! "$node" "$agent" checkup --config "$config.new" >/dev/null </dev/null; then
+  # Only the service has the variables that such secrets need, Vault's among them.
+  if ! grep -Eq '" *(env:|vault:|[$][{])' "$draft" && ! "$node" "$agent" checkup --config "$config.new" >/dev/null </dev/null; then
     rm "$config.new"
     fail "the agent would not start with $allowlist, so the config is as it was"
   fi

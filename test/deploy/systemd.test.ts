@@ -187,6 +187,21 @@ describe('install-agent.sh', () => {
     expect(readFileSync(join(root, 'etc/myrmex/units'), 'utf8')).toBe('');
   });
 
+  it.for([
+    ['in-vault', 'vault:secret/myrmex#key'],
+    ['in-braces', `$\{KEY}`],
+  ])('takes an allowlist whose secret is %s, where only the service can get it', async ([id, KEY], context) => {
+    needs(context, { root: true, programs: ['systemd-sysusers', 'systemctl'] });
+    const root = scratch();
+    const allowlist = join(root, 'allowlist.json');
+    writeFileSync(allowlist, JSON.stringify({ allowed_commands: [{ name: 'true', env: { KEY } }] }));
+
+    const { code, stderr } = await install(root, await fleet.enroll(id), '--allowlist', allowlist);
+
+    expect(code, stderr).toBe(0);
+    expect(readFileSync(join(root, 'etc/myrmex/agent_config.json'), 'utf8')).toContain(KEY);
+  });
+
   it('upgrades the layout of 0.1.0 once its secrets can be read, and leaves commands their files', async (context) => {
     needs(context, { root: true, programs: ['systemd-sysusers', 'systemctl', 'setpriv', 'usermod'] });
     const root = scratch();
