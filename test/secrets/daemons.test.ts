@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { script, startFleet } from '../support/fleet.ts';
@@ -70,7 +70,6 @@ it("an agent gives a command its secret, and neither Vault's token nor the token
   await vault.api('old/myrmex/host', { password: 'from-vault' });
   const dir = scratch();
   const sink = join(dir, 'sink');
-  writeFileSync(sink, vault.env.VAULT_TOKEN);
   const name = script(dir, 'show', 'env');
   const fleet = await startFleet({
     allowed_commands: [{ name, env: { PASSWORD: 'vault:old/myrmex/host#password' } }],
@@ -78,12 +77,19 @@ it("an agent gives a command its secret, and neither Vault's token nor the token
     agentEnv: { ...vault.env, VAULT_TOKEN_PATH: sink },
   });
 
+  // A Vault Agent may log in only after this agent has started. This is the mode that it gives a sink.
+  writeFileSync(sink, vault.env.VAULT_TOKEN);
+  chmodSync(sink, 0o640);
+
   const { stdout } = await fleet.call([name]);
   const read = await fleet.api('/api/call', { body: { name: 'web-1__file_read', arguments: { path: sink } } });
 
   expect(stdout).toContain('PASSWORD=from-vault\n');
   expect(stdout).not.toContain('VAULT_');
   expect(read.body).toMatchObject({ status: 'denied', error: { code: 'PATH_NOT_ALLOWED' } });
+  expect(await must(fleet.agent.argv('checkup'), { env: { ...vault.env, VAULT_TOKEN_PATH: sink } })).not.toContain(
+    sink,
+  );
   await fleet.agent.stop();
   const refused = await run(fleet.agent.argv());
   expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/\]\.env\.PASSWORD: VAULT_ADDR is not set/) });

@@ -5,8 +5,9 @@ import { TokenKey } from '../../apps/gateway/src/access/token-key.ts';
 import { PolicyStore } from '../../apps/gateway/src/features/policy/store.ts';
 import { openDatabase } from '../../apps/gateway/src/store/database.ts';
 import { startFleet } from '../support/fleet.ts';
+import { startGateways } from '../support/gateways.ts';
 import { needsPostgres, startPostgres } from '../support/postgres.ts';
-import { bin, freePort, must, run } from '../support/processes.ts';
+import { bin, freePort, isAlive, must, run, until } from '../support/processes.ts';
 import { shareVault } from './vault.ts';
 
 const vault = shareVault();
@@ -50,4 +51,23 @@ it('references stay references through init, join, a backup and a restore on Pos
   expect(sealed).toHaveLength(1);
   expect(kept.entries.llm_api_key).toEqual({ value: at('model') });
   expect(JSON.stringify(kept)).not.toContain('hunter2');
+});
+
+it('a gateway that was given up waits for a sealed Vault, and then starts afresh', async (context) => {
+  needsPostgres(context);
+  await vault.put('secret/data/myrmex/shared', { hub: 'hunter2-hub' });
+  const gateway = { gateway_timeout_seconds: 3, hf_token: at('hub') };
+  const { gateways, leader } = await startGateways(2, { gateway, gatewayEnv: vault.env });
+  const [first, second] = gateways;
+  const { process: daemon } = first.gateway;
+
+  daemon.signal('SIGSTOP');
+  await until(async () => (await leader()).id === second.id);
+  const unseal = await vault.seal();
+  daemon.signal('SIGCONT');
+  await until(() => daemon.stderr.split('is sealed').length > 2 || !isAlive(daemon.pid));
+
+  expect(isAlive(daemon.pid), daemon.stderr).toBe(true);
+  await unseal();
+  await until(() => first.gateway.entries('gateway.started').length === 2);
 });

@@ -1,8 +1,9 @@
-import { writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { startFleet } from '../support/fleet.ts';
-import { bin, must, run, scratch } from '../support/processes.ts';
+import { needs } from '../support/needs.ts';
+import { bin, must, ROOT, run, scratch, start, until } from '../support/processes.ts';
 import { filesWithSecrets, shareVault, startStandIn } from './vault.ts';
 
 const vault = shareVault();
@@ -45,4 +46,27 @@ it("a trial host's entry has the agent fetch the model's key, and its doctor ask
 
   expect(Object.values(forms.at(-1).env)).toEqual([api_key]);
   expect(model.requests[0]?.headers.authorization, stdout).toBe('Bearer hunter2-for-the-model');
+});
+
+it('--local records with keys from Vault, and replays for someone whom Vault gives none', async (context) => {
+  needs(context, { programs: ['bwrap'] });
+  await vault.put('secret/data/myrmex/shop', { model: 'saffron-3318-dune', payments: 'juniper-6604-reef' });
+  const cwd = scratch();
+  cpSync(join(ROOT, 'examples/record-and-hunt'), cwd, { recursive: true });
+  const standIns = start([process.execPath, 'stand-ins.mjs', '0'], { cwd });
+  context.onTestFinished(() => standIns.stop());
+  const url = await until(() => /http:\S+/.exec(standIns.stdout)?.[0]);
+  const config = join(cwd, 'trial_config.json');
+  const settings = JSON.parse(readFileSync(config, 'utf8').replaceAll('http://127.0.0.1:18480', url));
+  settings.model.api_key = 'vault:secret/myrmex/shop#model';
+  settings.runtimes.support.reach['api.payments.example'].bearer_token = 'vault:secret/myrmex/shop#payments';
+  writeFileSync(config, JSON.stringify(settings));
+  const flags = ['--local', '--trial-config', config, '--source', 'agent', '--runtime', 'support'];
+  const task = ['--reach', 'api.payments.example', '--prompt', 'Please refund order A-100.', '--save', 'refund.yaml'];
+  await must(bin('myrmex', 'record', ...flags, ...task), { cwd, env: vault.env });
+
+  const env = { ...vault.env, VAULT_TOKEN: 'one-that-has-expired' };
+  const { code, stderr } = await run(bin('myrmex', 'run', 'refund.yaml', ...flags, '--reference'), { cwd, env });
+
+  expect(code, stderr).toBe(0);
 });

@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { resolveSecretReference, withVault } from '@myrmex/config';
-import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
 import { freePort, scratch, start, until } from '../support/processes.ts';
 import { shareVault, startStandIn, VAULT } from './vault.ts';
 
@@ -93,6 +93,32 @@ describe('a reference to Vault', () => {
     expect(await whyNot(KEY, { VAULT_ADDR: `http://127.0.0.1:${await freePort()}` })).toContain('ECONNREFUSED');
     vault.freeze();
     expect(await whyNot(KEY, { VAULT_CLIENT_TIMEOUT: '200ms' })).toContain('within the time limit of 0.2 s');
+  });
+});
+
+describe('a config with many references', () => {
+  const names = Array.from({ length: 300 }, (_, n) => `token-${n}`);
+
+  it('is read twice, and not once for each, which would hold up calls', async () => {
+    await vault.put('secret/data/myrmex/many', Object.fromEntries(names.map((name) => [name, `hunter2-${name}`])));
+    const readAll = vi.fn((lookUp) => names.map((name) => lookUp(`secret/myrmex/many#${name}`)));
+
+    expect(await withVault(vault.env, readAll)).toEqual(names.map((name) => `hunter2-${name}`));
+    expect(readAll).toHaveBeenCalledTimes(2);
+  });
+
+  it('is given up at the first that Vault refuses', async () => {
+    const sealed = await startStandIn((_request, response) => response.writeHead(503).end('{"errors":["sealed"]}'));
+
+    const reading = withVault({ VAULT_ADDR: sealed.url }, (lookUp) => names.map((name) => lookUp(`kv/${name}#key`)));
+
+    await expect(reading).rejects.toThrow('is sealed');
+    expect(sealed.requests).toHaveLength(1);
+  });
+
+  it('never gets a stand-in once it has been read', async () => {
+    const lookUp = await withVault(vault.env, (given) => given);
+    expect(() => lookUp('secret/myrmex/app#key')).toThrow('was not fetched');
   });
 });
 

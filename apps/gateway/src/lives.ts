@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { VaultRefusal } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import { isOutage } from './base/errors.ts';
@@ -52,7 +53,8 @@ export class Lives {
         this.#current = this.#start();
         return await this.#current;
       } catch (error) {
-        if (!isOutage(error)) throw error;
+        // What cut this gateway off from its database may have cut it off from Vault too.
+        if (!isOutage(error) && !(error instanceof VaultRefusal)) throw error;
         this.#logger.error(messageOf(error));
         await sleep(RETRY_MS);
       }

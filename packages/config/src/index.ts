@@ -17,6 +17,6 @@ export {
 export { decodeText, readTextFile } from './read-text-file.ts';
 export { envForSecrets, parseSecretReference, resolveSecretReference, secretTargets } from './secret-reference.ts';
 export { type OwnFile, suspectFiles } from './suspect-files.ts';
-export { vaultAddress, vaultCredentialFiles, withoutVaultToken } from './vault-variables.ts';
-export { type VaultLookUp, withVault } from './with-vault.ts';
+export { vaultCredentialFiles, withoutVaultToken } from './vault-variables.ts';
+export { type VaultLookUp, VaultRefusal, withVault } from './with-vault.ts';
 export { writeNewFile } from './write-new-file.ts';

@@ -77,7 +77,8 @@ function variableFor(target: string): string {
 function fromAgent(target: string, env: Environment): string {
   const secret = env[variableFor(target)];
   if (secret) return secret;
-  const advice = 'give it VAULT_ADDR, and replace the allowlist entry with what "allowlist-entry" prints now';
+  const advice =
+    'check that its VAULT_ADDR and token can read it, and that its entry is what "allowlist-entry" prints now';
   throw new ConfigError(`the agent has not passed this secret on from Vault; ${advice}`);
 }
 

@@ -1,4 +1,3 @@
-import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -32,10 +31,10 @@ export function loginTokenPath({ HOME }: Environment): string | undefined {
   return HOME ? join(HOME, '.vault-token') : undefined;
 }
 
-/** The files whose content would open Vault. */
+/** The files whose content would open Vault. They may be written only later, and by either family's programs. */
 export function vaultCredentialFiles(env: Environment): string[] {
-  const named = ['TOKEN_PATH', 'CLIENT_KEY'].map((suffix) => vaultVariable(env, suffix)?.value);
-  return [...named, loginTokenPath(env)].flatMap((path) => (path && existsSync(path) ? resolve(path) : []));
+  const named = [env.VAULT_TOKEN_PATH, env.VAULT_CLIENT_KEY, env.BAO_TOKEN_PATH, env.BAO_CLIENT_KEY];
+  return [...named, loginTokenPath(env)].flatMap((path) => (path?.trim() ? resolve(path.trim()) : []));
 }
 
 /** The environment for a child process that does not ask Vault. */

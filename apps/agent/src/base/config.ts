@@ -120,6 +120,8 @@ export interface AgentConfig {
   logFiles: string[];
   /** The files that no caller may read, wherever they lie. */
   privateFiles: string[];
+  /** These are never read out either. Their modes are not judged, since Vault's own programs set them. */
+  vaultFiles: string[];
   watchedProcesses: WatchedProcess[];
   warnings: string[];
 }
@@ -151,11 +153,8 @@ export function loadConfig(path: string, env: NodeJS.ProcessEnv, vault?: VaultLo
     policy: hostPolicy(file),
     readablePaths: value.readable_paths.map(file.resolvePath),
     logFiles: value.log_files.map(file.resolvePath),
-    privateFiles: [
-      resolve(path),
-      ...[value.private_key_path, ...secretFiles(file)].map(file.resolvePath),
-      ...vaultCredentialFiles(env),
-    ],
+    privateFiles: [resolve(path), ...[value.private_key_path, ...secretFiles(file)].map(file.resolvePath)],
+    vaultFiles: vaultCredentialFiles(env),
     watchedProcesses: value.watched_processes.map(({ name, pid_file }) => ({
       name,
       pidFile: file.resolvePath(pid_file),

@@ -8,7 +8,7 @@ beforeEach(() => {
 });
 afterEach(() => vi.useRealTimers());
 
-const config = { identity: { logPath: '/nonexistent/audit.log' }, privateFiles: [] };
+const config = { identity: { logPath: '/nonexistent/audit.log' }, privateFiles: [], vaultFiles: [] };
 const read = (builtIns, stop = new AbortController()) =>
   builtIns.prepare({ tool: 'file_read', arguments: { path: '/hung' } }, config, stop.signal).then(({ run }) => run());
 

@@ -51,7 +51,8 @@ export class BuiltIns {
   }
 
   async #open(call: BuiltInCall, config: AgentConfig): Promise<OpenTool> {
-    const privateFiles = [config.identity.keyPath, leaseFolderBeside(config.identity.logPath), ...config.privateFiles];
+    const { keyPath, logPath } = config.identity;
+    const privateFiles = [keyPath, leaseFolderBeside(logPath), ...config.privateFiles, ...config.vaultFiles];
     if (call.tool === 'file_read') {
       const { path, offset, max_bytes } = call.arguments;
       const open = () => openListed(path, { key: 'readable_paths', paths: config.readablePaths, privateFiles });

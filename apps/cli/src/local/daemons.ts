@@ -12,7 +12,7 @@ import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, ClientError } from '@myrmex/client';
 import { NodeTransport } from '@myrmex/client/node';
-import { parseSecretReference, vaultAddress, withoutVaultToken } from '@myrmex/config';
+import { resolveSecretReference, type VaultLookUp, withoutVaultToken, withVault } from '@myrmex/config';
 import { AllowlistEntry, EXIT } from '@myrmex/protocol';
 import { CliError } from '../base/cli-error.ts';
 import { writeAgentConfig } from './agent-config.ts';
@@ -108,7 +108,7 @@ export async function startAgent(place: Place, client: Client, options: AgentOpt
   const added = [
     ...(trialConfig === undefined
       ? []
-      : [withoutUnsetKeys(await entryOf(place, 'myrmex-trial', trialConfig, env), options)]),
+      : [await withoutUnsetKeys(await entryOf(place, 'myrmex-trial', trialConfig, env), options)]),
     ...(loadConfig === undefined ? [] : [await entryOf(place, 'myrmex-load', loadConfig, env)]),
   ];
   const own = agentConfigPath(place.dir);
@@ -144,17 +144,26 @@ async function entryOf(
 }
 
 /**
- * An agent does not start without each variable that its allowlist names, and a replay must run with no keys. So those
+ * An agent does not start without each secret that its allowlist names, and a replay must run with no keys. So those
  * that may not be needed are left out, and myrmex-trial names one that turns out to be.
  */
-function withoutUnsetKeys(entry: AllowlistEntry, { env = {}, isReference }: AgentOptions): AllowlistEntry {
-  const isSet = ([name, text]: [string, string]): unknown =>
-    parseSecretReference(text)?.kind === 'vault' ? vaultAddress(env) : env[name];
-  const forms = entry.forms?.map((form) => {
-    if (!form.env || !(isReference || form.args[0] === 'record')) return form;
-    return { ...form, env: Object.fromEntries(Object.entries(form.env).filter(isSet)) };
+function withoutUnsetKeys(entry: AllowlistEntry, { env = {}, isReference }: AgentOptions): Promise<AllowlistEntry> {
+  return withVault(env, (vault) => {
+    const forms = entry.forms?.map((form) => {
+      if (!form.env || !(isReference || form.args[0] === 'record')) return form;
+      const atHand = Object.entries(form.env).filter(([, reference]) => givesSecret(reference, env, vault));
+      return { ...form, env: Object.fromEntries(atHand) };
+    });
+    return { ...entry, forms };
   });
-  return { ...entry, forms };
+}
+
+function givesSecret(reference: string, env: NodeJS.ProcessEnv, vault: VaultLookUp): boolean {
+  try {
+    return resolveSecretReference(reference, '.', { env, vault }) !== '';
+  } catch {
+    return false;
+  }
 }
 
 /** An agent that is enrolled but has no config was interrupted as it joined, or its folder was removed. */
