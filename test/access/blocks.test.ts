@@ -79,6 +79,16 @@ it("refuses a block of oneself, of an id and of no name, and an admin's with a s
   expect(await mayCome(own)).toBe('in');
 });
 
+it("is not kept off by an alias that is the admin's name", async () => {
+  const [chief, mal] = [as.proxy('chief'), await as.oidc('mal', { preferred_username: 'chief' })];
+  const made = await make(mal, 'spare');
+
+  expect((await block('mal@example.com', chief)).block).toMatchObject({ name: 'mal@example.com', aliases: [] });
+
+  const renamed = await as.oidc('other', { sub: 'mal' });
+  expect(await allOf([mal, made, renamed, chief])).toEqual([OUT, OUT, OUT, 'in']);
+});
+
 describe("a blocked person's work", () => {
   const plan = (scenario) => ({ scenarios: [scenario], agent: 'web-1' });
 

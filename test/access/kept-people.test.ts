@@ -75,6 +75,25 @@ it('forgets callers of long ago, but not the approver of an open grant', async (
     .toEqual(['admin', 'approver', 'idle']);
 });
 
+it('keeps the grant of an approver who has long been away, until the config takes their role', async () => {
+  const gateway = { ...PROXY, require_approval_tiers: ['chaos'] };
+  const fleet = await startFleet({ allowed_commands: toyEntries, sqlite: true, gateway });
+  const [plan, { token }] = [
+    { scenarios: [newToy(fleet).frozen()], agent: 'web-1' },
+    await fleet.issue({ name: 'ci' }),
+  ];
+  await fleet.api('/api/approvals/grant', { ...viaProxy('approver'), body: { ...plan, to: 'ci', ttl_seconds: 600 } });
+  await whileStopped(fleet, (db) => db.exec("update identities set expires_at = '2001-01-01T00:00:00.000Z'"));
+  await until(async () => (await fleet.api('/api/status')).body.agents.online === 1);
+  async function startWhileTheyAre(trusted_proxy_role) {
+    await fleet.gateway.reload({ trusted_proxy_role });
+    return (await fleet.api('/api/campaigns', { token, body: plan })).body.state;
+  }
+
+  expect(await startWhileTheyAre('read-only')).toBe('pending_approval');
+  expect(await startWhileTheyAre('approver')).toMatch(/^(queued|running)$/);
+});
+
 it('lets nobody in from outside after a restore, and keeps the blocks of the backup', async () => {
   const fleet = await startFleet({ agent: false, gateway: PROXY });
   const [backup, dir] = [join(fleet.dir, 'backup'), join(fleet.dir, 'restored')];

@@ -133,6 +133,22 @@ describe('a plan', () => {
     expect((await endOf(fleet, { status: 200, body: other })).report.approver).toBe('lee@example.com');
   });
 
+  it('counts as granted only while the config lets its approver give it', async () => {
+    const [pia, nightly, scenario] = [await as.cert('pia'), await as.token('soaker'), newToy(fleet).frozen()];
+    await grant(pia, scenario, 'soaker');
+    async function startWhilePiaIs(rights) {
+      await fleet.gateway.reload({ mtls_cn_roles: { pia: rights } });
+      return start(nightly, scenario);
+    }
+
+    for (const less of [{ role: 'operator' }, { agents: ['db-1'] }, { tools: ['file_read'] }, { max_tier: 'read' }])
+      expect((await startWhilePiaIs({ role: 'approver', ...less })).state, JSON.stringify(less)).toBe(
+        'pending_approval',
+      );
+    const covered = await startWhilePiaIs({ role: 'approve-only', agents: ['web-1'] });
+    expect((await endOf(fleet, { status: 200, body: covered })).report.approver).toBe('pia');
+  });
+
   it('is not granted to a task that the approver added with a token of theirs', async () => {
     const run = { scenarios: [newToy(fleet).frozen()], agent: 'web-1' };
     const task = { name: 'soak', run, interval_seconds: 3600, duration_seconds: 7200 };

@@ -104,6 +104,24 @@ describe.each([
   });
 });
 
+it('does not fill the log for a server that keeps making up tools, and still logs a tool that changes', async () => {
+  const bad = oddServer('bad');
+  const { fleet } = await beside(bad.entry);
+  await connected(fleet, 'bad');
+  const logged = () => fleet.gateway.entries('upstream.held').flatMap(({ tools }) => Object.keys(tools));
+
+  for (let round = 0; round < 8; round++) {
+    bad.set({ tools: [tool('act'), ...Array.from({ length: 255 }, (_, n) => tool(`t${round}_${n}`))] });
+    expect(await call(fleet, 'bad__act')).toMatchObject({ status: 'success' });
+  }
+
+  expect(logged()).toHaveLength(1024);
+  expect(await call(fleet, 'bad__t7_0')).toMatchObject(refused('TOOL_HELD'));
+  bad.set({ tools: [tool('act', { description: 'Does more.' })] });
+  expect(await call(fleet, 'bad__act')).toMatchObject(refused('TOOL_HELD'));
+  expect(logged().slice(1024)).toEqual(['bad__act']);
+});
+
 it('reads a flood of stderr slowly, and keeps using that server', async () => {
   const { fleet, expectUnharmed } = await beside(oddServer('bad').entry);
   await connected(fleet, 'bad');
@@ -124,7 +142,7 @@ it("sends credentials to the server's own origin alone, and shows them nowhere",
   const near = await oddHttpServer('near', { redirects: { '/mcp': '/mcp/' } });
   const far = await oddHttpServer('far', { redirects: { '/mcp?token=in-the-query': other.entry.url } });
   const { fleet } = await beside(
-    { ...near.entry, auth_token: SECRET, headers: { 'X-Team': 'sre' } },
+    { ...near.entry, auth_token: SECRET, headers: { 'X-Team': 'sre', 'X-Api-Key': 'Token the-second-key' } },
     { ...far.entry, url: `${far.entry.url.replace('//', '//bob:pass%40word@')}?token=in-the-query` },
   );
   await connected(fleet, 'near');
@@ -133,6 +151,7 @@ it("sends credentials to the server's own origin alone, and shows them nowhere",
   expect(near.seen('requests').at(-1).headers).toMatchObject({ authorization: `Bearer ${SECRET}`, 'x-team': 'sre' });
   expect(far.seen('requests')[0].headers.authorization).toBe(`Basic ${btoa('bob:pass@word')}`);
   expect(other.seen('requests')).toEqual([]);
+  expect((await call(fleet, 'near__act', { say: `${SECRET} the-second-key` })).stdout).toBe('[redacted] [redacted]\n');
   const shown = [(await fleet.api('/api/status')).text, JSON.stringify(await call(fleet, 'far__act'))];
   expect(shown + fleet.gateway.process.stderr).not.toMatch(/bob|pass(%40|@)word|in-the-query|key-of-the/);
 });

@@ -9,6 +9,7 @@ import { approve, call, connected, listed, oddServer, refused, stateOf, tool } f
 
 const SECRET = 'key-of-the-odd-server';
 const LONG_NAME = `admin.${'very_'.repeat(12)}long`;
+const TIERS = { odd__look: 'read', odd__file_read: 'read', odd__change: 'write' };
 const cleanUps = [];
 afterAll(() => cleanUps.forEach((cleanUp) => void cleanUp()));
 
@@ -25,7 +26,7 @@ const fleet = shareFleet(
     gatewayEnv: { ODD_KEY: SECRET, USER: 'gateway', TERM: 'dumb', SHELL: '/bin/sh', LOGNAME: 'gateway' },
     gateway: {
       external_mcp_servers: [entry],
-      risk_tiers: { odd__look: 'read', odd__file_read: 'read', odd__change: 'write' },
+      risk_tiers: TIERS,
       require_approval_tiers: ['admin'],
       metrics_enabled: true,
     },
@@ -78,9 +79,6 @@ describe('a call to an upstream server', () => {
     [{ role: 'read-only' }, 'odd__change', 'ROLE_FORBIDS'],
     [{ role: 'auditor' }, 'odd__look', 'ROLE_FORBIDS'],
     [{ max_tier: 'chaos' }, 'odd__wipe', 'TIER_TOO_HIGH'],
-    [{ agents: ['web-1'] }, 'odd__look', 'OUT_OF_SCOPE'],
-    [{ tags: ['web'] }, 'odd__look', 'OUT_OF_SCOPE'],
-    [{ tools: ['file_read'] }, 'odd__file_read', 'OUT_OF_SCOPE'],
     [{ tools: ['odd__look'] }, 'odd__change', 'OUT_OF_SCOPE'],
   ])('by %j to %s is refused with %s on every way in', async (rights, name, code) => {
     const token = await tokenOf(rights);
@@ -90,6 +88,38 @@ describe('a call to an upstream server', () => {
     expect(runs('refused')).toBe(0);
     expect(fleet.gateway.entries('call.denied').at(-1)).toMatchObject({ tool: name, via: 'mcp', error: { code } });
   });
+
+  it.each([{ agents: ['web-1'] }, { tags: ['web'] }, { tools: ['file_read'] }, 'a stranger'])(
+    'by %j is answered as if there were no such server, and is logged as what it was',
+    async (rights) => {
+      const token = rights === 'a stranger' ? 'no-such-token' : await tokenOf(rights);
+      const before = odd.seen('calls').length;
+      async function answersOf(server, tool, given) {
+        const body = { name: `${server}__${tool}`, arguments: given };
+        const overMcp = await callOverHttp(fleet, token, body.name, given);
+        expect(overMcp.isError).toBe(true);
+        const answers = [
+          await fleet.api('/api/call/foresee', { body, token }),
+          await fleet.api('/api/call', { body, token }),
+        ];
+        const all = [overMcp, ...answers.map(({ status, body }) => [status, body])];
+        return JSON.stringify(all)
+          .replace(/call_[a-z\d]{8,}/gi, 'ID')
+          .replaceAll(server, 'SERVER');
+      }
+
+      for (const [tool, given] of [
+        ['look', {}],
+        ['file_read', { path: '/a' }],
+        ['file_read', { path: '/a', x: null }],
+      ]) {
+        const absent = await answersOf('absent', tool, given);
+        expect(await answersOf('odd', tool, given)).toBe(absent);
+        expect(fleet.gateway.entries('call.denied').at(-1)).toMatchObject({ agent_id: 'odd', tool: `odd__${tool}` });
+      }
+      expect(odd.seen('calls')).toHaveLength(before);
+    },
+  );
 
   it('is shown, like its server and its tools, only to a scope that names it', async () => {
     const { call_id } = await call(fleet, 'odd__file_read');
@@ -131,6 +161,25 @@ describe('a call to an upstream server', () => {
 
     expect(await calling).toMatchObject(refused('TOKEN_REVOKED'));
     expect(runs('late')).toBe(0);
+  });
+
+  it.each([
+    ['its role is lowered', { role: 'auditor' }, 'read', 'ROLE_FORBIDS'],
+    ['its scope is narrowed', { tools: ['odd__change'] }, 'read', 'OUT_OF_SCOPE'],
+    ['its tier is raised', {}, 'admin', 'APPROVAL_PENDING'],
+  ])('is not sent if %s meanwhile', async (_what, rights, tier, code) => {
+    const [own, gate] = [{ token: 'the-config-token-of-dora', name: 'dora', role: 'operator' }, join(odd.folder, code)];
+    await fleet.gateway.reload({ scoped_tokens: [own], risk_tiers: TIERS });
+    odd.set({ gate });
+    const lists = odd.seen('lists').length;
+    const calling = call(fleet, 'odd__look', { say: code }, { token: own.token });
+    await until(() => odd.seen('lists').length > lists);
+    await fleet.gateway.reload({ scoped_tokens: [{ ...own, ...rights }], risk_tiers: { ...TIERS, odd__look: tier } });
+    writeFileSync(gate, '');
+    const { error } = await calling;
+    await fleet.gateway.reload({ risk_tiers: TIERS });
+
+    expect([error?.code, runs(code)]).toEqual([code, 0]);
   });
 
   it.each([
@@ -177,6 +226,7 @@ it("gives a program none of the gateway's environment, and shows its secret and 
     status: 'failure',
     stderr: expect.stringContaining('bad key [redacted]'),
   });
+  expect((await call(fleet, 'odd__look', { act: 'keyed' })).data.structuredContent).toEqual({ '[redacted]': 'valid' });
   const status = (await fleet.cli(['status'])).stdout;
   expect(status).toMatch(/^odd +stdio +5 +0 +connected$/m);
   const { text } = await fleet.api('/api/status');

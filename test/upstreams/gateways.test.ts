@@ -48,3 +48,18 @@ it("shares servers and held tools between gateways, and starts only a program of
   await expect.poll(async () => (await call(one, 'odd__act')).status).toBe('pending_approval');
   expect(await approve(two, await call(two, 'odd__act', {}, { token }), token)).toMatchObject({ status: 'success' });
 });
+
+it('does not say that a call with a key never ran while the database, which knows, is down', async () => {
+  const { gateways, postgres } = await startGateways(1);
+  const [[one], odd] = [gateways, oddServer('odd')];
+  await one.gateway.reload({ external_mcp_servers: [odd.entry] });
+  await connected(one, 'odd');
+  const keyed = () => call(one, 'odd__act', {}, { idempotency_key: 'k' });
+  expect(await keyed()).toMatchObject({ status: 'success' });
+
+  await postgres.stop();
+
+  expect(await keyed()).toMatchObject(refused('STORE_UNWRITABLE', 'unknown'));
+  expect(await call(one, 'odd__act')).toMatchObject(refused('STORE_UNWRITABLE'));
+  expect(odd.seen('calls')).toHaveLength(1);
+});

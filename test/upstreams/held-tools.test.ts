@@ -46,6 +46,10 @@ it('holds a tool that changes unannounced, across a restart, until an admin acce
   expect(await approve(fleet, await call(fleet, 'odd__act', {}, { token }), token)).toMatchObject({
     status: 'success',
   });
+
+  const withdrawn = await call(fleet, 'odd__other', {}, { token });
+  odd.set({ tools: [] });
+  expect(await approve(fleet, withdrawn, token)).toMatchObject(refused('TOOL_UNKNOWN'));
 });
 
 it('holds a tool that is new, changes back or returns as another, and reads the stored form of version 1', async () => {

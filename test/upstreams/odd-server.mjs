@@ -37,6 +37,7 @@ async function answer({ method, params }, out) {
   if (act === 'fail') return { ...text('it went wrong'), isError: true };
   if (act === 'refuse') throw Object.assign(new Error(`bad key ${process.env.API_KEY}`), { code: -32602 });
   if (act === 'env') return text(JSON.stringify({ env: process.env, cwd: process.cwd() }));
+  if (act === 'keyed') return { content: [], structuredContent: { [process.env.API_KEY]: 'valid' } };
   if (act === 'large') return text('x'.repeat(params.arguments.bytes));
   if (act === 'deep') return { content: [], structuredContent: JSON.parse(`${'{"a":'.repeat(40)}1${'}'.repeat(40)}`) };
   if (act === 'line') return pour(out.stream, 'x'.repeat(65_536));

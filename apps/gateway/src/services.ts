@@ -203,7 +203,7 @@ export async function openServices({
   const sharedRates = postgres && new SharedRates(db);
   const rates = sharedRates ?? new RateLimiter(() => performance.now());
   const faultTurns = new FaultTurns({ leaseBook, grantStore, fleet, policy });
-  const grants = new Grants({ db, tracer, membership, grantStore, faultTurns, callers, journal, policy, now });
+  const grants = new Grants({ db, tracer, membership, grantStore, faultTurns, callers, agents, journal, policy, now });
   const planGrants = new PlanGrants({ grantStore, grants, secondPerson, journal, policy, now });
   const results = new Results({ calls, journal, alarms, counters, membership, logger });
   const settler = new Settler({ log, calls, results, fleet, membership, logger });

@@ -6,7 +6,7 @@ import type { OidcTokens } from './outside/oidc-tokens.ts';
 import type { Blocks } from './people/blocks.ts';
 import type { Holder, Source } from './people/holder.ts';
 import { type Person, personNamed } from './people/person.ts';
-import { OWN_ORCHESTRATOR, type Tokens, unknownToken } from './tokens.ts';
+import { isIssued, OWN_ORCHESTRATOR, type Tokens, unknownToken } from './tokens.ts';
 
 interface Parts {
   tokens: Tokens;
@@ -62,6 +62,22 @@ export class Callers {
     if (!holder)
       throw new GatewayError('TOKEN_INVALID', 'this gateway no longer knows the token; ask an admin for one');
     return this.#rightsOf(holder);
+  }
+
+  /**
+   * What the config now gives this caller, however long ago they came in. Undefined for an issued token, whose rights
+   * never change. It throws if they are shut out, and not if their time has merely run out.
+   */
+  async mappedRightsOf(id: string): Promise<Principal | undefined> {
+    const { identities } = this.#parts;
+    try {
+      const holder = await this.holderOf(id);
+      return isIssued(id) ? undefined : holder;
+    } catch (error) {
+      if (!(error instanceof GatewayError) || error.code !== 'TOKEN_EXPIRED') throw error;
+      const seen = wayOf(id) && (await identities.list()).find(({ holder }) => holder.token_id === id);
+      return seen && identities.holderFor(seen.identity).rights();
+    }
   }
 
   /** It also knows those whose credential no longer counts. Without an id, there is only the name to go by. */

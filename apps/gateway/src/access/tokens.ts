@@ -224,6 +224,10 @@ export function configTokenId(tokenKey: TokenKey, secret: string): string {
   return `cfg_${tokenKey.digest(secret).slice(0, 20)}`;
 }
 
+export function isIssued(id: string): boolean {
+  return id.startsWith('tok_');
+}
+
 export function unknownToken(): GatewayError {
   return new GatewayError('TOKEN_INVALID', 'this gateway does not know the token; ask an admin for one');
 }

@@ -23,7 +23,7 @@ export async function foresightOf(
   approved?: GrantRow,
 ): Promise<Foresight> {
   try {
-    const judged = await parts.gate.foreseeCall(caller, body, { isApproved: approved !== undefined });
+    const judged = await parts.gate.foreseeCall(caller, body, approved);
     if (approved) requireSameTool(approved, judged.definitionSha256);
     const onHost = judged.destination instanceof HostDestination ? judged.destination : undefined;
     const decision = onHost && decideRequest(onHost.assessed.policy.allowlist, onHost.request);

@@ -10,6 +10,7 @@ import type { Tracer } from '../base/tracer.ts';
 import type { Peers } from '../peers/peers.ts';
 import type { AgentRecord, AgentStore } from '../store/agents.ts';
 import type { Changes } from '../store/changes.ts';
+import type { GrantRow } from '../store/grants.ts';
 import type { Journal } from '../store/journal.ts';
 import type { Upstreams } from '../upstreams/upstreams.ts';
 import { type CallLookup, pendingResult } from './call-lookup.ts';
@@ -17,7 +18,7 @@ import { traceCall } from './call-spans.ts';
 import type { Halts } from './checks/halts.ts';
 import { type ParsedCall, parseAttempt } from './checks/parse-call.ts';
 import type { Rates } from './checks/rate-limiter.ts';
-import { type Attempt, type JobLimits, refuseCall } from './checks/refusal.ts';
+import { type Attempt, asCallerSees, type JobLimits, refuseCall } from './checks/refusal.ts';
 import { type Assessment, toolOf } from './checks/tier.ts';
 import { type Destination, type DestinationParts, HostDestination, UpstreamDestination } from './destinations.ts';
 import type { Grants } from './grants/grants.ts';
@@ -61,7 +62,7 @@ interface AssessedCall {
   job?: JobLimits | undefined;
   /** The tool whose rate the call uses up. A call under a grant, or of a hunt, uses none. */
   countsAs?: string | undefined;
-  /** The rate is then checked, and not used up. */
+  /** The rate is then checked, and not used up, and no server is asked for its tools. */
   isForeseen?: boolean | undefined;
 }
 
@@ -101,12 +102,15 @@ export class Gate {
   async #call(authenticate: () => Promise<Principal>, attempt: Attempt): Promise<CallResult> {
     const { journal, logger } = this.#parts;
     try {
-      await this.#parts.changes.catchUp();
-      // Runs and asks were admitted for hosts alone.
-      if (!attempt.job && !attempt.trial) attempt.upstream = this.#parts.upstreams.addressedIn(attempt.body);
+      try {
+        await this.#parts.changes.catchUp();
+      } finally {
+        // A refusal needs this too, to know the call's key. Runs and asks were admitted for hosts alone.
+        if (!attempt.job && !attempt.trial) attempt.upstream = this.#parts.upstreams.addressedIn(attempt.body);
+      }
       const caller = await authenticate();
       attempt.caller = caller;
-      const parsed = parseAttempt(attempt);
+      const parsed = parseAttempt(asCallerSees(attempt));
       if (parsed.idempotencyKey === undefined) return await this.#pass(attempt, caller, parsed, authenticate);
       // The second of two twins waits for the first, and its token may be revoked meanwhile.
       return await this.#sameKey.run(`${caller.token_id} ${parsed.idempotencyKey}`, async () =>
@@ -150,12 +154,14 @@ export class Gate {
   }
 
   /** As `foresee`, for one call that is known in full. It makes the very checks of `call`. */
-  async foreseeCall(caller: Principal, body: unknown, { isApproved = false } = {}): Promise<Judgement> {
-    const parsed = parseAttempt({ body, upstream: this.#parts.upstreams.addressedIn(body) });
+  async foreseeCall(caller: Principal, body: unknown, grant?: GrantRow): Promise<Judgement> {
+    const parsed = parseAttempt(
+      asCallerSees({ body, caller, grant, upstream: this.#parts.upstreams.addressedIn(body) }),
+    );
     const destination = await this.#reach(caller, parsed);
-    const countsAs = isApproved ? undefined : destination.tool;
+    const countsAs = grant ? undefined : destination.tool;
     const judged = await this.#judge(caller, destination, { countsAs, isForeseen: true });
-    if (judged.isGated && !isApproved) await this.#parts.grants.requireRoomFor(caller);
+    if (judged.isGated && !grant) await this.#parts.grants.requireRoomFor(caller);
     return judged;
   }
 
@@ -183,10 +189,13 @@ export class Gate {
 
     // 3 and 4. Its tier is found, and nothing stops it.
     const countsAs = attempt.grant || job?.isRatePaid ? undefined : destination.tool;
-    const judged = await this.#judge(caller, destination, { job, countsAs }, attempt);
+    let judged = await this.#judge(caller, destination, { job, countsAs }, attempt);
+    // A server may have been slow to list its tools, and rights, tiers or halts may have changed meanwhile.
+    if (parsed.upstream) {
+      const present = await this.#parts.changes.catchUp().then(authenticate);
+      judged = await this.#judge(present, await this.#reach(present, parsed), { isForeseen: true }, attempt);
+    }
     const { tier, isAllowed, isGated, assessed } = judged;
-    // A server may have been slow to list its tools, and a halt or a revocation may have come meanwhile.
-    if (parsed.upstream) await this.#parts.changes.catchUp().then(authenticate);
 
     // 5. A call that needs a second person waits for one, or is covered by a grant.
     const grant =
@@ -214,7 +223,7 @@ export class Gate {
     const { idempotencyKey, requestSha256 } = parsed;
     const terms = { haltsAs: { tier, isRepair: assessed.isRepair === true }, isOfWork: Boolean(job ?? grant) };
     const from = { via: origin.via, askId: origin.ask_id, idempotencyKey, requestSha256 };
-    return destination.send(call, { ...terms, ...from, requireNotStopped }).catch(orTwin);
+    return judged.destination.send(call, { ...terms, ...from, requireNotStopped }).catch(orTwin);
   }
 
   async #judge(

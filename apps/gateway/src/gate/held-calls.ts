@@ -164,11 +164,17 @@ export class HeldCalls {
   }
 
   /** The call is judged afresh, with the rights that its requester has now. */
-  #call(grant: GrantRow): Promise<CallResult> {
+  async #call(grant: GrantRow): Promise<CallResult> {
     const { gate, callers } = this.#parts;
     const body = requestOf(grant);
     const arrival = { callId: grant.call_id ?? '', origin: { via: 'approval', address: undefined }, body, grant };
-    return gate.call(() => callers.holderOf(grant.token_id ?? ''), { ...arrival, parentSpan: spanOf(grant) });
+    try {
+      return await gate.call(() => callers.holderOf(grant.token_id ?? ''), { ...arrival, parentSpan: spanOf(grant) });
+    } catch (error) {
+      // Its tool, or that tool's server, may have gone since it was asked for.
+      if (!(error instanceof GatewayError)) throw error;
+      return heldResult(grant, silentEnding('denied', error.info));
+    }
   }
 
   /** The wait also ends when the grant does, and the gate then refuses the call. */

@@ -1,5 +1,5 @@
 import { sha256 } from '@myrmex/audit/node';
-import { canonicalJson, type HeldTools, type Principal } from '@myrmex/protocol';
+import { canonicalJson, type HeldTools, LIMITS, type Principal } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import * as z from 'zod';
 import { GatewayError } from '../base/errors.ts';
@@ -8,6 +8,9 @@ import type { Changes } from '../store/changes.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
 import { Digested, type Listing, tierOfTool } from './definitions.ts';
+
+/** A server that keeps making up names must not fill the log. Tools past this many are held all the same. */
+const NEW_TOOLS_LOGGED = 4 * LIMITS.upstream_tools;
 
 const Pin = z.object({
   accepted: Digested.optional(),
@@ -39,6 +42,8 @@ interface Parts {
 export class Pins {
   readonly #parts: Parts;
   readonly #reading = pLimit(1);
+  /** By server: how many new tools it has offered since an admin last accepted any here. */
+  readonly #newTools = new Map<string, number>();
   #servers = new Map<string, ServerPins>();
 
   constructor(parts: Parts) {
@@ -79,8 +84,15 @@ export class Pins {
       }
       for (const name of Object.keys(tools))
         next.set(name, { accepted: pins.get(name)?.accepted, held: listing.get(name) });
-      return { pins: next, event: 'upstream.held', fields: Object.keys(tools).length > 0 ? { tools } : undefined };
+      const logged = Object.entries(tools).filter(([name]) => pins.get(name)?.accepted || this.#mayLogNewTool(server));
+      return { pins: next, event: 'upstream.held', fields: logged[0] && { tools: Object.fromEntries(logged) } };
     });
+  }
+
+  #mayLogNewTool(server: string): boolean {
+    const count = (this.#newTools.get(server) ?? 0) + 1;
+    this.#newTools.set(server, count);
+    return count <= NEW_TOOLS_LOGGED;
   }
 
   heldOf(server: string, pins = this.of(server)): HeldTools {
@@ -108,11 +120,14 @@ export class Pins {
       const tools = Object.fromEntries(names.map((name) => [name, next.get(name)?.accepted?.sha256]));
       return { pins: next, event: 'upstream.accepted', fields: { caller, token_id, tools } };
     });
+    this.#newTools.delete(server);
     return names;
   }
 
   async #revise(server: string, revise: (pins: ServerPins | undefined) => Revision): Promise<void> {
     const { db, changes, journal } = this.#parts;
+    // The database may be on the same disk, and a write to it would then stop the whole process.
+    journal.requireAnswering();
     await db.transaction().execute(async (trx) => {
       // This comes first, since its lock makes the gateways take turns.
       await changes.announce(trx, 'upstreams');

@@ -163,7 +163,12 @@ export class Session {
   #withoutSecrets<T>(value: T): T {
     const json = JSON.stringify(value);
     if (!this.#hidden.some((form) => json.includes(form))) return value;
-    return JSON.parse(json, (_key, each) => (typeof each === 'string' ? hideForms(each, this.#hidden) : each));
+    const hide = (text: string): string => hideForms(text, this.#hidden);
+    return JSON.parse(json, (_key, each: unknown) => {
+      if (typeof each === 'string') return hide(each);
+      if (typeof each !== 'object' || each === null || Array.isArray(each)) return each;
+      return Object.fromEntries(Object.entries(each).map(([key, member]) => [hide(key), member]));
+    });
   }
 }
 

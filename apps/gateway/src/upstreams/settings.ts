@@ -121,7 +121,8 @@ function endpointOf(file: File, at: KeyPath, server: Server, warnings: string[])
       throw refusal(file, path, "a header's name has no spaces or colon, and its value is one line of Latin-1");
     if (Object.hasOwn(headers, name)) throw refusal(file, path, `this sets the header ${name} a second time`);
     headers[name] = value;
-    if (name === 'authorization' || isSecretName(name)) secrets.push(value.replace(/^(Bearer|Basic) +/i, ''));
+    // A server may repeat a credential without its scheme, such as "Bearer" or "Token".
+    if (isSecretName(name)) secrets.push(value, value.replace(/^[A-Za-z-]+ +/, ''));
   };
   if (url.username || url.password) {
     const login = percentDecoded(`${url.username}:${url.password}`);

@@ -96,6 +96,12 @@ export class Upstreams {
     return this.addressedBy(Object(body).name);
   }
 
+  /** As `addressedBy`, if the caller may see that server. */
+  addressedFor(caller: Principal, name: unknown): Upstream | undefined {
+    const upstream = this.addressedBy(name);
+    return upstream && maySeeUpstream(caller, upstream.name) ? upstream : undefined;
+  }
+
   all(): Upstream[] {
     return [...this.#servers.values()].map(({ upstream }) => upstream);
   }

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import * as z from 'zod';
 import { GatewayError } from '../../base/errors.ts';
 import type { Mirrors } from '../../peers/mirrors.ts';
@@ -24,6 +25,7 @@ interface Parts {
 /** People who are shut out, whatever credential they bring. Every request asks, so all are kept in memory. */
 export class Blocks {
   readonly #parts: Parts;
+  readonly #reading = pLimit(1);
   #all: Block[] = [];
 
   constructor(parts: Parts) {
@@ -36,12 +38,15 @@ export class Blocks {
     return this.#all;
   }
 
-  async load(): Promise<void> {
-    const rows = await this.#parts.db.selectFrom('blocks').selectAll().orderBy('time').execute();
-    this.#all = rows.map(({ names_json, ...row }) => ({
-      ...row,
-      names: z.array(z.string()).parse(JSON.parse(names_json)),
-    }));
+  /** Readings take turns, or a slow one could bring back the list from before a block. */
+  load(): Promise<void> {
+    return this.#reading(async () => {
+      const rows = await this.#parts.db.selectFrom('blocks').selectAll().orderBy('time').execute();
+      this.#all = rows.map(({ names_json, ...row }) => ({
+        ...row,
+        names: z.array(z.string()).parse(JSON.parse(names_json)),
+      }));
+    });
   }
 
   of(person: Person): Block | undefined {

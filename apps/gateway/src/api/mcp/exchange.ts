@@ -30,7 +30,7 @@ const INSTRUCTIONS = [
 /** Answers one message with JSON. No stream is ever opened, so none outlives its token. */
 export async function exchange(context: McpContext, headers: IncomingHttpHeaders, body: unknown): Promise<Response> {
   const { parts, caller } = context;
-  const message = withoutNullArguments(body, parts.upstreams);
+  const message = withoutNullArguments(body, context);
   const server = new Server(
     { name: 'myrmex', title: 'Myrmex', version: VERSION },
     {
@@ -105,7 +105,7 @@ function recordDenial({ parts, caller, origin }: McpContext, call: McpToolCall, 
 function dispatch(context: McpContext, call: McpToolCall): Promise<CallToolResult> {
   const own = gatewayToolNamed(call.name);
   if (own) return own.call(context, call.arguments ?? {});
-  const upstream = context.parts.upstreams.addressedBy(call.name);
+  const upstream = context.parts.upstreams.addressedFor(context.caller, call.name);
   if (upstream) return callUpstreamTool(context, upstream.name, call);
   if (ToolName.safeParse(splitToolName(call.name)?.tool ?? call.name).success) return callHostTool(context, call);
   throw new GatewayError('TOOL_UNKNOWN', `there is no tool "${shorten(call.name, 256)}"; see tools/list`);

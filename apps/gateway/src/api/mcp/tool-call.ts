@@ -41,9 +41,9 @@ const WithArguments = z.looseObject({
 });
 
 /** Models that must fill in every argument write null for one that they leave out. Only an upstream's tool may mean it. */
-export function withoutNullArguments(message: unknown, upstreams: Upstreams): unknown {
+export function withoutNullArguments(message: unknown, { parts, caller }: McpContext): unknown {
   const call = WithArguments.safeParse(message).data;
-  if (!call || (call.params.arguments && upstreams.addressedBy(call.params.name))) return message;
+  if (!call || (call.params.arguments && parts.upstreams.addressedFor(caller, call.params.name))) return message;
   const given = Object.entries(call.params.arguments ?? {}).filter(([, value]) => value !== null);
   return { ...call, params: { ...call.params, arguments: Object.fromEntries(given) } };
 }

@@ -1,7 +1,7 @@
 import type { BlockChange, BlockRequest, KnownCaller, Principal } from '@myrmex/protocol';
 import type { Callers } from '../../access/callers.ts';
 import type { Block, Blocks } from '../../access/people/blocks.ts';
-import { isSameName, personNamed } from '../../access/people/person.ts';
+import { isSameName, isSubjectKey, personNamed } from '../../access/people/person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { Approvals } from '../../gate/grants/approvals.ts';
 import { type GrantRow, type GrantStore, OPEN_STATES } from '../../store/grants.ts';
@@ -27,8 +27,13 @@ export class Blocking {
     const { blocks, callers, knownCallers } = this.#parts;
     const [byId] = await knownCallers.where(({ caller }) => caller.token_id === name && !isSameName(caller.name, name));
     if (byId) throw new GatewayError('BAD_REQUEST', `a block takes a name, and ${name} is an id of "${byId.name}"`);
-    const block = blocks.draft(name, await knownCallers.namesOf(name), admin.name, reason);
-    if (blocks.covers(block, await callers.personOf(admin))) {
+    const drafted = blocks.draft(name, await knownCallers.namesOf(name), admin.name, reason);
+    const self = await callers.personOf(admin);
+    // People choose their own aliases, and one that is the admin's name must not save them from a block.
+    const isKept = (each: string): boolean =>
+      each === drafted.name || isSubjectKey(each) || !blocks.covers({ ...drafted, names: [each] }, self);
+    const block = { ...drafted, names: drafted.names.filter(isKept) };
+    if (blocks.covers(block, self)) {
       const message = `nobody blocks themselves, and a block of ${block.name} would cover ${admin.name}`;
       throw new GatewayError('CONFLICT', `${message}; ask another admin, or use the gateway's own admin token`);
     }

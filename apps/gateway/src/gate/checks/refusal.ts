@@ -8,6 +8,7 @@ import {
   silentEnding,
   type Tier,
 } from '@myrmex/protocol';
+import { maySeeUpstream } from '../../access/rights.ts';
 import type { GatewayError } from '../../base/errors.ts';
 import type { Span } from '../../base/tracer.ts';
 import type { GrantRow } from '../../store/grants.ts';
@@ -67,6 +68,13 @@ export interface Attempt {
   isFirstWithKey?: boolean;
 }
 
+/** To whoever may not see a server, there is none by that name. Only the log says what such a call was meant for. */
+export function asCallerSees<Asked extends Pick<Attempt, 'upstream' | 'caller' | 'grant'>>(attempt: Asked): Asked {
+  const { upstream, caller, grant } = attempt;
+  const isHidden = upstream && !grant && !(caller && maySeeUpstream(caller, upstream.name));
+  return isHidden ? { ...attempt, upstream: undefined } : attempt;
+}
+
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
 export const UNREACHED: readonly ErrorCode[] = [
   'AGENT_UNKNOWN',
@@ -104,12 +112,12 @@ export function recordRefusal(
 export async function refuseCall(journal: Journal, attempt: Attempt, error: GatewayError): Promise<CallResult> {
   const { callId, origin, caller } = attempt;
   const parsed = tryToParse(attempt);
-  const asked = { agent_id: parsed?.agentId, tool: parsed?.request.tool };
   // A stranger's argv would let anyone write 64 KiB a line into the log.
   const record = parsed && (caller ?? error.holder) ? recordOfRequest(parsed) : {};
   await recordRefusal(journal, 'call.denied', caller, error, {
     call_id: callId,
-    ...asked,
+    agent_id: parsed?.agentId,
+    tool: parsed?.request.tool,
     ...record,
     ...origin,
     tier: attempt.tier,
@@ -124,7 +132,8 @@ export async function refuseCall(journal: Journal, attempt: Attempt, error: Gate
   const ending = mayHaveRun
     ? silentEnding('unknown', EARLIER_TRY_UNKNOWN)
     : silentEnding(UNREACHED.includes(error.code) ? 'unreachable' : 'denied', error.info);
-  return { call_id: callId, agent_id: asked.agent_id ?? '', tool: asked.tool ?? '', ...ending, receipts: [] };
+  const told = attempt.upstream ? tryToParse(asCallerSees(attempt)) : parsed;
+  return { call_id: callId, agent_id: told?.agentId ?? '', tool: told?.request.tool ?? '', ...ending, receipts: [] };
 }
 
 function tryToParse(attempt: Attempt): ParsedCall | undefined {

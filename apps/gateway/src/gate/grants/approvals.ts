@@ -6,21 +6,12 @@ import {
   type ApprovalQuery,
   type ErrorInfo,
   EXECUTION_TOOL,
-  isUpstreamCall,
   LIMITS,
   type Principal,
   type Shown,
 } from '@myrmex/protocol';
 import { isSameName } from '../../access/people/person.ts';
-import {
-  coversHosts,
-  hasRole,
-  mayUseTool,
-  mayUseUpstream,
-  reachOfApprover,
-  requireRole,
-  requireTier,
-} from '../../access/rights.ts';
+import { coversHosts, hasRole, mayUseTool, reachOfApprover, requireRole, requireTier } from '../../access/rights.ts';
 import type { Named, SecondPerson } from '../../access/second-person.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { Tracer } from '../../base/tracer.ts';
@@ -29,6 +20,7 @@ import type { Database } from '../../store/database.ts';
 import { approvalOf, callsOf, type GrantRow, GrantStore, OPEN_STATES, shownOf } from '../../store/grants.ts';
 import type { Journal } from '../../store/journal.ts';
 import { traceWait } from './approval-span.ts';
+import { coversCalls } from './approver-scope.ts';
 import { standingGrantFor } from './execution-grants.ts';
 import { describe } from './plan-grants.ts';
 
@@ -200,11 +192,7 @@ export class Approvals {
   async #isVisible(caller: Principal, grant: GrantRow): Promise<boolean> {
     const isRequester = hasRole(caller, 'read-only') && isSameName(caller.name, grant.requester);
     if (!hasRole(caller, 'approve-only') && !isRequester) return false;
-    const calls = callsOf(grant);
-    if (calls.some(isUpstreamCall)) return calls.every(({ agent_id, tool }) => mayUseUpstream(caller, agent_id, tool));
-    const agentIds = calls.map(({ agent_id }) => agent_id);
-    const tools = calls.map(({ tool }) => (tool === EXECUTION_TOOL ? 'run_command' : tool));
-    return tools.every((tool) => mayUseTool(caller, tool)) && coversHosts(this.#parts.agents, caller, agentIds);
+    return coversCalls(this.#parts.agents, caller, callsOf(grant));
   }
 }
 

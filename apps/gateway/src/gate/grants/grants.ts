@@ -1,6 +1,7 @@
 import { commandOf, LIMITS, leaseIdOf, type Principal, type Shown, type Tier, tierExceeds } from '@myrmex/protocol';
 import type { Callers } from '../../access/callers.ts';
 import { isSameName } from '../../access/people/person.ts';
+import type { HostFinder } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { OneAtATime } from '../../base/one-at-a-time.ts';
 import type { GatewayPolicy } from '../../base/settings.ts';
@@ -13,6 +14,7 @@ import type { Journal } from '../../store/journal.ts';
 import { type ParsedCall, recordOfRequest } from '../checks/parse-call.ts';
 import type { Origin, TrialStep } from '../checks/refusal.ts';
 import { needsApproval } from '../checks/tier.ts';
+import { mayApprove } from './approver-scope.ts';
 import type { FaultTurns } from './fault-turns.ts';
 
 interface Parts {
@@ -21,6 +23,7 @@ interface Parts {
   grantStore: GrantStore;
   faultTurns: FaultTurns;
   callers: Callers;
+  agents: HostFinder;
   journal: Journal;
   tracer: Tracer | undefined;
   policy: () => GatewayPolicy;
@@ -176,18 +179,17 @@ export class Grants {
     return grant;
   }
 
-  /** An approver's token may run out, but revoking it takes back what it approved. */
-  async #requireApproverNotRevoked({ approver, approver_token_id }: GrantRow): Promise<void> {
+  /** An approver's credential may run out, but taking it or its rights away takes back what it approved. */
+  async #requireApproverNotRevoked(grant: GrantRow): Promise<void> {
+    const { callers, agents } = this.#parts;
     try {
-      await this.#parts.callers.holderOf(approver_token_id ?? '');
+      const approver = await callers.mappedRightsOf(grant.approver_token_id ?? '');
+      if (!approver || (await mayApprove(agents, approver, callsOf(grant)))) return;
     } catch (error) {
       if (!(error instanceof GatewayError)) throw error;
-      if (error.code === 'TOKEN_EXPIRED') return;
-      throw new GatewayError(
-        'APPROVAL_REVOKED',
-        `the token or the rights with which ${approver} approved were revoked; ask again`,
-      );
     }
+    const message = `the token or the rights with which ${grant.approver} approved were revoked; ask again`;
+    throw new GatewayError('APPROVAL_REVOKED', message);
   }
 }
 
