@@ -58,6 +58,7 @@ const SHAPES: readonly Shape[] = [
   token('GitHub token', /gh[pousr]_/, /[A-Za-z0-9]{36,255}/),
   token('GitHub token', /github_pat_/, /\w{60,255}/),
   token('GitLab token', /glpat-/, /[\w-]{20,255}/),
+  token('Vault token', /hv[sbr]\./, /[\w-]{24,1024}/, (text) => /\d/.test(text) && /[A-Z]/.test(text)),
   token('Slack token', /xox[abeprs]-|xapp-/, /\d[A-Za-z0-9-]{20,255}/),
   token('Slack webhook', /hooks\.slack\.com\/services\//, /(?<secret>T\w{8,12}\/B\w{8,12}\/\w{24})/),
   token('npm token', /npm_/, /[A-Za-z0-9]{36}(?!\w)/),

@@ -19,6 +19,7 @@ const SAMPLES = [
   ['Stripe key', '', join('sk', '_live_', noise(24)), ''],
   ['GitHub token', '', join('gh', 'p_', noise(36)), ''],
   ['GitLab token', '', join('gl', 'pat-', noise(20)), ''],
+  ['Vault token', '', join('hv', 's.', noise(24)), ''],
   ['Slack token', '', join('xo', 'xb-', '1234567891-', noise(24)), ''],
   ['npm token', '', join('np', 'm_', noise(36)), ''],
   ['npm token', '//registry.test/:_authToken=', noise(20), ''],
