@@ -160,7 +160,28 @@ describe('TLS', () => {
     expect([...results, await client.call(REQUEST)]).toEqual([RESULT, RESULT, RESULT]);
   });
 
+  it('turns to the authorities where no pin fits, and sends each of several calls once', async () => {
+    const ca = made.selfMade.cert + made.authority.cert;
+    const { client, requests } = await serve(answering(RESULT), { tls: made.rightName, ca });
+
+    expect(await Promise.all([1, 2, 3].map(() => client.call(REQUEST)))).toEqual([RESULT, RESULT, RESULT]);
+    expect(requests).toHaveLength(3);
+  });
+
   it.each([
+    ['selfMade', 'selfMade'],
+    ['rightName', 'authority'],
+  ])('needs one connection for the certificate %s given %s', async (served, given) => {
+    const { client, server } = await serve(answering(RESULT), { tls: made[served], ca: made[given].cert });
+    let connections = 0;
+    server.on('connection', () => connections++);
+
+    expect(await client.call(REQUEST)).toEqual(RESULT);
+    expect(connections).toBe(1);
+  });
+
+  it.each([
+    ['rightName', 'selfMade'],
     ['selfMade', 'nothing'],
     ['lookalike', 'selfMade'],
     ['wrongName', 'authority'],

@@ -1,10 +1,10 @@
-import { X509Certificate } from 'node:crypto';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { codeOf, LIMITS } from '@myrmex/protocol';
 import { readUpTo, UnprovedError } from '@myrmex/protocol/node';
 import { type HttpRequest, type HttpResponse, TransportError } from '../transport.ts';
+import type { Trust } from './trust.ts';
 
 const CONNECT_DEADLINE_MS = 10_000;
 /** The largest answer is a call's result, which came to the gateway in one frame. */
@@ -17,7 +17,7 @@ const MAX_ANSWER_BYTES = 2 * LIMITS.frame_bytes;
 export function exchange(
   outgoing: ClientRequest,
   { url, body, deadlineMs }: HttpRequest,
-  trusted: readonly X509Certificate[],
+  trust: Trust,
 ): Promise<HttpResponse> {
   const isHttps = url.protocol === 'https:';
   let sent = false;
@@ -36,7 +36,7 @@ export function exchange(
 
     const write = (socket: Socket): void => {
       clearTimeout(connecting);
-      const distrust = isHttps && socket instanceof TLSSocket ? whyUntrusted(socket, trusted) : undefined;
+      const distrust = isHttps && socket instanceof TLSSocket ? trust.whyNot(socket) : undefined;
       if (!socket.writable || socket.readableEnded) fail(new Error('the connection was closed'));
       else if (distrust) fail(new TransportError('untrusted', distrust));
       else {
@@ -76,22 +76,4 @@ function reasonOf(error: Error): string {
   const code = String(codeOf(error));
   // Where a name has several addresses and all fail, the message is empty.
   return REASONS[code] ?? (error.message.trim() || code);
-}
-
-/** The certificates in a PEM text, and nothing else that it may hold, such as a key. Empty if one is damaged. */
-export function parseCertificates(pem: string): X509Certificate[] {
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  try {
-    return blocks.map((block) => new X509Certificate(block));
-  } catch {
-    return [];
-  }
-}
-
-/** A server that presents one of `trusted` itself is pinned, so its name and its issuer do not matter. */
-function whyUntrusted(socket: TLSSocket, trusted: readonly X509Certificate[]): string | undefined {
-  if (socket.authorized) return undefined;
-  const presented: Buffer | undefined = socket.getPeerCertificate().raw;
-  if (presented && trusted.some(({ raw }) => raw.equals(presented))) return undefined;
-  return `its TLS certificate is not trusted (${String(socket.authorizationError)})`;
 }

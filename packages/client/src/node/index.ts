@@ -1,3 +1,3 @@
 export { providerClaimsOf, TLS_ADVICE } from './claims.ts';
-export { parseCertificates } from './exchange.ts';
-export { type ClientCertificate, NodeTransport, type NodeTransportOptions } from './node-transport.ts';
+export { NodeTransport, type NodeTransportOptions } from './node-transport.ts';
+export { type ClientCertificate, parseCertificates } from './trust.ts';

@@ -9,12 +9,7 @@ import { type ChannelOffer, openChannel, tokenOffer, UnprovedError } from '@myrm
 import { type HttpRequest, type HttpResponse, type Transport, TransportError } from '../transport.ts';
 import { providerClaimsOf, TLS_ADVICE } from './claims.ts';
 import { exchange } from './exchange.ts';
-
-/** Both are PEM. `cert` is the holder's own certificate, followed by any that lead to its authority. */
-export interface ClientCertificate {
-  cert: string;
-  key: string;
-}
+import { type ClientCertificate, Trust } from './trust.ts';
 
 export interface NodeTransportOptions {
   /** At an `http://` URL, nothing is sent until the other end has shown that it knows this token. */
@@ -30,7 +25,7 @@ const IDLE_MS = 2000;
 
 /** Has connection pools of its own, so proxy variables and settings of the global agent do not apply. */
 export class NodeTransport implements Transport {
-  readonly #trusted: readonly X509Certificate[];
+  readonly #trust: Trust;
   readonly #certificate: NodeTransportOptions['certificate'];
   readonly #plain: ChannelPool;
   readonly #secure: https.Agent;
@@ -42,12 +37,11 @@ export class NodeTransport implements Transport {
 
   constructor({ token, ca = [], certificate }: NodeTransportOptions) {
     this.#plain = new ChannelPool(token, { keepAlive: true, timeout: IDLE_MS });
-    this.#trusted = ca;
+    this.#trust = new Trust(ca);
     this.#certificate = certificate;
     this.#secure = new https.Agent({
       keepAlive: true,
       timeout: IDLE_MS,
-      ...(ca.length > 0 && { ca: ca.map(String) }),
       // `exchange` judges the certificate before it writes, since a pin must hold where the chain does not.
       rejectUnauthorized: false,
       // A resumed session shows no certificate to compare with a pin.
@@ -64,16 +58,18 @@ export class NodeTransport implements Transport {
       if (request.signal?.aborted) throw new TransportError('unsent', 'the request was cut off');
       const opening = new AbortController();
       const abandon = (): void => opening.abort();
+      const { onlyPins } = this.#trust;
       const outgoing = this.#open(request, opening.signal);
       this.#openings.add(opening);
       request.signal?.addEventListener('abort', abandon);
       try {
-        return await exchange(outgoing, request, this.#trusted);
+        return await exchange(outgoing, request, this.#trust);
       } catch (error) {
         abandon();
         if (!this.#plain.wasProved && disownsToken(error)) return unknownToken(request.url, this.#plain.token);
-        // Each pass uses up one idle socket, so this ends.
-        if (!outgoing.reusedSocket || !maySendAgain(request, error)) throw error;
+        // Each further pass uses up one idle socket, or the one try with pins alone, so this ends.
+        if (onlyPins && isUntrusted(error)) this.#trust.addAuthorities();
+        else if (!outgoing.reusedSocket || !maySendAgain(request, error)) throw error;
       } finally {
         this.#openings.delete(opening);
         request.signal?.removeEventListener('abort', abandon);
@@ -90,13 +86,19 @@ export class NodeTransport implements Transport {
   }
 
   #open({ url, method, headers, signal }: HttpRequest, opening: AbortSignal): http.ClientRequest {
-    if (url.protocol === 'https:')
-      return https.request(url, { ...this.#certificate?.(), method, headers, signal, agent: this.#secure });
+    if (url.protocol === 'https:') {
+      const tls = this.#trust.optionsFor(this.#certificate?.());
+      return https.request(url, { ...tls, method, headers, signal, agent: this.#secure });
+    }
     if (this.#plain.token === null)
       throw new TransportError('unsent', "a plain port takes only a token of the gateway's own");
     const args: ChannelArgs = { method, headers, signal, agent: this.#plain, channel: { url, signal: opening } };
     return http.request(url, args);
   }
+}
+
+function isUntrusted(error: unknown): boolean {
+  return error instanceof TransportError && error.failure === 'untrusted';
 }
 
 function disownsToken(error: unknown): boolean {
