@@ -24,7 +24,7 @@ export async function runCli(args: readonly string[], output: Output, environmen
 
 async function dispatch(args: readonly string[], output: Output, environment: Environment): Promise<ExitCode> {
   let exitCode: ExitCode = EXIT.yes;
-  const program = buildProgram(output, args[0], async (definition, command) => {
+  const program = await buildProgram(output, args, async (definition, command) => {
     expandHomeInPaths(command, environment.home);
     const { operands, argv } = definition.takesArgv
       ? splitAtDashes(args, command, definition.examples[0])
