@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
-import { lazyProtocol } from './lazy-protocol.mjs';
+import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -53,13 +53,21 @@ const daemons = await build({
 const commands = await build({
   ...FOR_NODE,
   entryPoints: {
-    myrmex: 'apps/cli/src/main.ts',
     'myrmex-load': 'apps/load/src/main.ts',
     'myrmex-orchestrator': 'apps/orchestrator/src/main.ts',
     'myrmex-proxy': 'apps/proxy/src/main.ts',
     'myrmex-trial': 'apps/trial/src/main.ts',
   },
-  plugins: [lazyProtocol],
+  plugins: [lazyPackages('@myrmex/protocol')],
+});
+
+const cli = await build({
+  ...FOR_NODE,
+  entryPoints: { myrmex: 'apps/cli/src/main.ts' },
+  plugins: [
+    lazyPackages('@myrmex/protocol', '@myrmex/protocol/node', '@myrmex/config', '@myrmex/audit'),
+    lazyBuiltIns('node:child_process', 'node:fs/promises'),
+  ],
 });
 
 const dashboard = await build({
@@ -92,7 +100,7 @@ function publishLaunched(name, code) {
 }
 
 function licencesOfBundledPackages() {
-  const folders = [daemons, commands, dashboard]
+  const folders = [daemons, commands, cli, dashboard]
     .flatMap(({ metafile }) => Object.keys(metafile.inputs))
     .flatMap((input) => input.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   return [...new Set(folders)].sort().map((folder) => {
@@ -105,7 +113,7 @@ function licencesOfBundledPackages() {
 }
 
 for (const folder of ['dist/dashboard', 'dist/lib']) mkdirSync(join(root, folder), { recursive: true });
-for (const { path, text } of [...daemons.outputFiles, ...commands.outputFiles]) {
+for (const { path, text } of [daemons, commands, cli].flatMap(({ outputFiles }) => outputFiles)) {
   const name = basename(path);
   if (LAUNCHED.includes(name)) publishLaunched(name, text);
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);

@@ -1,0 +1,51 @@
+// Plugins for esbuild. Building all of a package's schemas takes longer than the rest of a command's start, and a command
+// uses few. Each plugin stands in for a module, and loads what is behind one of its names when that name is first read.
+// The names are on the prototype, since esbuild copies a module's own members for each file that imports it.
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+const RE_EXPORT = /^export (\*|(?:type )?\{[^}]*\}) from '\.\/(.+)';$/gm;
+
+/** Stands in for the indexes of these packages of our own. */
+export function lazyPackages(...packages) {
+  return standIn('lazy-package', packages, async (name) => {
+    const index = fileURLToPath(import.meta.resolve(name));
+    const contents = `const files = {}; module.exports = Object.create({ ${(await gettersFor(index)).join(',\n')} });`;
+    return { contents, resolveDir: dirname(index) };
+  });
+}
+
+/** Stands in for these modules of Node.js. Their names differ between its versions, so they are not listed. */
+export function lazyBuiltIns(...modules) {
+  return standIn('lazy-built-in', modules, (name) => ({
+    contents: `module.exports = Object.create(new Proxy({}, { get: (_, key) => require('${name}')[key] }));`,
+  }));
+}
+
+function standIn(namespace, names, load) {
+  return {
+    name: namespace,
+    setup(builder) {
+      builder.onResolve({ filter: new RegExp(`^(${names.join('|')})$`) }, ({ path, namespace: from }) =>
+        from === namespace ? { path, external: true } : { path, namespace },
+      );
+      builder.onLoad({ filter: /./, namespace }, ({ path }) => load(path));
+    },
+  };
+}
+
+async function gettersFor(index) {
+  const text = readFileSync(index, 'utf8');
+  if (text.replace(RE_EXPORT, '').trim() || /\bas\b/.test(text))
+    throw new Error(`${index} may only hold "export … from", and rename nothing`);
+  const listed = new Map([...text.matchAll(RE_EXPORT)].map(([, names, file]) => [file, names.match(/\w+/g)]));
+  const options = { absWorkingDir: dirname(index), outdir: 'unused', format: 'esm', metafile: true, write: false };
+  const { metafile } = await build({ ...options, entryPoints: [...listed.keys()] });
+  return Object.values(metafile.outputs).flatMap(({ entryPoint: file, exports }) =>
+    exports
+      .filter((name) => listed.get(file)?.includes(name) ?? true)
+      .map((name) => `get ${name}() { return (files['${file}'] ??= require('./${file}')).${name}; }`),
+  );
+}
