@@ -1,5 +1,6 @@
 import type { Tier } from './tier.ts';
-import { type HostRequest, type ToolCall, utf8Length } from './tools.ts';
+import { utf8Length } from '../values/utf8-length.ts';
+import type { HostRequest, ToolCall } from './tools.ts';
 
 /** The tools that the agent answers itself, without starting a program. */
 export type BuiltInCall = Extract<

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Argument } from '../calls/tools.ts';
+import { Argument } from '../calls/run-command.ts';
 import { duration } from '../values/duration.ts';
 import { LIMITS } from '../values/limits.ts';
 import { Check, StdoutPath, StdoutPattern } from './checks.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { Argument } from '../calls/tools.ts';
+import { Argument } from '../calls/run-command.ts';
 import { ExactNumber } from '../values/exact-number.ts';
 import { LIMITS } from '../values/limits.ts';
 import { Check, StdoutPath, StdoutPattern } from './checks.ts';
