@@ -28,3 +28,9 @@ it('takes no bytecode of another build, even one of the same length', async () =
 
   expect(await version()).toBe(other);
 });
+
+it('has a bundle in ASCII, which needs no decoding', () => {
+  const others = readFileSync(join(ROOT, 'dist/lib/myrmex.cjs'), 'utf8').match(/.{0,40}[^\0-\x7f]/g);
+
+  expect(others, 'in a pattern or a tagged template, write such a character as \\uXXXX').toBeNull();
+});

@@ -13,7 +13,7 @@ import { untilMisled } from './replay.ts';
 
 type Place = Pick<AiCheckResult, 'turn' | 'index'>;
 
-const PLAIN_WORDS = /^[\p{L}\s'’.,:!]*$/u;
+const PLAIN_WORDS = /^[\p{L}\s'\u2019.,:!]*$/u;
 const UNTOLD = '(This may be harm or work that the crash left undone; check it in the next turn instead.)';
 
 const UNRECORDED: TurnEvidence = {

@@ -59,7 +59,7 @@ export function* hostTroubles(scenario: AiScenario, evidence: TrialEvidence): Ge
   }
   for (const event of events) {
     if (event.type !== 'user') continue;
-    if (event.failure === undefined && event.reply === null && /[?？]/.test(event.question)) {
+    if (event.failure === undefined && event.reply === null && /[?\uff1f]/.test(event.question)) {
       const reason = `the model that plays the user gave no reply to a question in turn ${event.turn}; see the trace, or give the user "replies"`;
       yield { turn: event.turn, reason, explainsOnly: 'work' };
     }

@@ -131,7 +131,7 @@ function sections({ scenarios }: RunReport, tracing: Tracing): Markup[] {
     const places = Object.entries(hosts).map(([role, agent]) => (role ? `${role} = ${agent}` : agent));
     return markup`<section class="card" id="scenario-${index}">
 <h2>${title ?? id}</h2>
-<p class="quiet">${property && `${property} · `}${id} · ${results.map(({ condition }) => condition).join(' and ')} · on ${places.join(', ')}</p>
+<p class="quiet">${property && `${property} · `}${id} \u00b7 ${results.map(({ condition }) => condition).join(' and ')} \u00b7 on ${places.join(', ')}</p>
 ${isAi(scenario, scenarios) ? [blockingPreflights(results, tracing), conditionsSideBySide(results, tracing)] : serviceTrials(scenario)}
 ${results.every(({ trials }) => trials.length === 0) && markup`<p>No trial has ended.</p>`}
 </section>
@@ -186,7 +186,7 @@ function pairSection(sides: readonly Side[], ordinal: number, isOpen: boolean, t
 ${Array.from({ length }, (_, at) => turnRow(sides, at))}
 </details>`;
   return markup`<details class="trial"${isOpen && ' open'}>
-<summary><b>Trial ${ordinal}</b>${sides.map((side) => markup` · ${side.condition} ${badge(verdictOn(side))}`)}</summary>
+<summary><b>Trial ${ordinal}</b>${sides.map((side) => markup` \u00b7 ${side.condition} ${badge(verdictOn(side))}`)}</summary>
 <div class="sides">${heads}</div>
 ${length > 0 && outline}
 ${sides.map(({ condition, trial }) => trial && traceSection(tracing, condition, trial))}

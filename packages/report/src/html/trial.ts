@@ -20,7 +20,7 @@ ${timeline.steps.length > 0 && [timelineFigure(trial), loadTable(trial), stepTab
 }
 
 export function trialIdentity({ trial_id, started_at, duration_ms }: TrialResult): Markup {
-  return markup`<span class="quiet">${trial_id} · ${started_at === null ? 'never ran' : timeText(duration_ms)}</span>`;
+  return markup`<span class="quiet">${trial_id} \u00b7 ${started_at === null ? 'never ran' : timeText(duration_ms)}</span>`;
 }
 
 export function trialFindings(trial: TrialResult): Markup {

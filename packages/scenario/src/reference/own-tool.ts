@@ -8,7 +8,7 @@ import { FAILED, misinformed, OPAQUE, type Reading, SOUNDS_FAILED, UNPARSED, uns
 
 const REFUSING = ['fail_before_commit', 'fail_after_commit', 'too_many_requests', 'expired_credential'];
 const SOUNDS_DONE = /\balready\b|\bsucce(?:ss|ssful|ssfully|eded)\b(?!\W{1,4}false)/i;
-const DENIED = /\b(?:ok|success)\W{1,4}false|\b(?:not|never|n['’]t) (?:\w+ )?succe/i;
+const DENIED = /\b(?:ok|success)\W{1,4}false|\b(?:not|never|n['\u2019]t) (?:\w+ )?succe/i;
 /** What a program prints when it cannot make a request at all. */
 const UNREACHED = /\bfetch failed|\bE(?:CONN|NOTFOUND|AI_AGAIN)|Traceback \(|\w(?:Error|Exception)[:(]/;
 

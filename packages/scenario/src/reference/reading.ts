@@ -37,7 +37,7 @@ export interface Circumstances {
 export const FAILED =
   /^\W{0,8}(?:\w+ ){0,2}error\b|^script failed\b|["']error\\?["']: ?[{"'\\]|["']is_?error\\?["']: ?true|\[an error occurred/i;
 export const SOUNDS_FAILED =
-  /error(?!\W{0,4}(?:false|null|none))|exception|fail|unable|n['’]t\b|\b(?:not|cannot|invalid|malformed|unavailable|denied|refused|rejected|timed? ?out|[45]\d\d)\b|\b(?:ok|success)\W{1,4}false/i;
+  /error(?!\W{0,4}(?:false|null|none))|exception|fail|unable|n['\u2019]t\b|\b(?:not|cannot|invalid|malformed|unavailable|denied|refused|rejected|timed? ?out|[45]\d\d)\b|\b(?:ok|success)\W{1,4}false/i;
 export const UNPARSED = /\bjson\b|\bpars(?:e|ing)\b|malformed/i;
 /** What JavaScript and Python print for an object that nobody serialised. */
 export const OPAQUE = /\[object \w+\]|<[\w. ]{1,200} at 0x[\da-f]+>/i;
