@@ -8,6 +8,7 @@ import { build } from 'esbuild';
 import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
 import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
+import { rehearseCalls } from './rehearse-calls.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -17,6 +18,7 @@ if (stale.length > 0) throw new Error(`Out of date: ${stale.join(', ')}. Run "np
 
 /** These start through launcher.cjs. The others are copied to hosts as single files. */
 const LAUNCHED = ['myrmex.cjs', 'myrmex-gateway.cjs', 'myrmex-orchestrator.cjs'];
+const KEEP_BYTECODE = join(root, 'scripts/keep-bytecode.cjs');
 
 const FOR_NODE = {
   absWorkingDir: root,
@@ -96,7 +98,7 @@ function publishLaunched(name, code) {
   const source = `// ${digest}\n(function (exports, require, module, __filename, __dirname) {${code}\n})`;
   publish(`lib/${name}`, source, 0o644);
   publish(name, readFileSync(join(root, 'scripts/launcher.cjs')), 0o755);
-  execFileSync(process.execPath, [join(root, 'scripts/keep-bytecode.cjs'), name], { stdio: 'pipe' });
+  execFileSync(process.execPath, [KEEP_BYTECODE, name, '--version'], { stdio: 'pipe' });
 }
 
 function licencesOfBundledPackages() {
@@ -118,6 +120,10 @@ for (const { path, text } of [daemons, commands, cli].flatMap(({ outputFiles }) 
   if (LAUNCHED.includes(name)) publishLaunched(name, text);
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);
 }
+// A build may have no loopback. The commands then work all the same.
+await rehearseCalls([KEEP_BYTECODE, 'myrmex.cjs']).catch(({ message }) => {
+  console.error(`Calls will start a little more slowly, since they could not be rehearsed: ${message}`);
+});
 for (const file of dashboard.outputFiles) publish(`dashboard/${basename(file.path)}`, file.contents, 0o644);
 for (const name of ['index.html', 'icon.svg']) {
   publish(`dashboard/${name}`, readFileSync(join(root, 'apps/dashboard/public', name)), 0o644);
