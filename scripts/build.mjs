@@ -7,6 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
+import { buildInChunks } from './in-chunks.mjs';
 import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
 import { rehearseCalls } from './rehearse-calls.mjs';
 
@@ -63,7 +64,7 @@ const commands = await build({
   plugins: [lazyPackages('@myrmex/protocol')],
 });
 
-const cli = await build({
+const cli = await buildInChunks({
   ...FOR_NODE,
   entryPoints: { myrmex: 'apps/cli/src/main.ts' },
   plugins: [
