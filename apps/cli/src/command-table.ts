@@ -27,7 +27,8 @@ const COMMANDS: Readonly<Record<string, () => Promise<readonly CommandDefinition
   tool: async () => [(await import('./calls/call.ts')).toolList],
   upstream: async () => (await import('./fleet/upstreams.ts')).UPSTREAM_COMMANDS,
   approval: async () => (await import('./access/approvals.ts')).APPROVAL_COMMANDS,
-  allowlist: () => import('./allowlist/commands.ts').then(({ allowlistCheck, allowlistLint }) => [allowlistCheck, allowlistLint]),
+  allowlist: () =>
+    import('./allowlist/commands.ts').then(({ allowlistCheck, allowlistLint }) => [allowlistCheck, allowlistLint]),
   mcp: async () => [(await import('./mcp/command.ts')).mcp],
   hermes: async () => (await import('./hermes/commands.ts')).HERMES_COMMANDS,
   local: async () => (await import('./local/commands.ts')).LOCAL_COMMANDS,

@@ -15,7 +15,6 @@ function catchSignals(): AbortSignal {
   return controller.signal;
 }
 
-// The process ends by itself once its output has drained. process.exit() would cut off what a pipe has not taken yet.
 void runCli(argv.slice(2), new Output(process.stdout, process.stderr), {
   variables: {
     url: env.MYRMEX_URL || undefined,
@@ -36,4 +35,6 @@ void runCli(argv.slice(2), new Output(process.stdout, process.stderr), {
   catchSignals,
 }).then((exitCode) => {
   process.exitCode = exitCode;
+  // Any sooner, this would cut off what a pipe has not taken yet. Then, it only spares Node.js freeing its heap.
+  process.once('beforeExit', () => process.exit());
 });

@@ -101,7 +101,8 @@ function rejected(code: ErrorCode, message: string): ClientError {
 
 /** The body, if it fits `schema`. Otherwise throws the gateway's error, or says that the answer cannot be read. */
 function readAnswer<T>(response: HttpResponse, schema: z.ZodType<T>, url: string): T {
-  const answer = schema.safeParse(tryParseJson(response.body, parseBoundedJson));
+  // Most commands read one answer, and compiling a parser for it would take longer than reading it without.
+  const answer = schema.safeParse(tryParseJson(response.body, parseBoundedJson), { jitless: true });
   if (answer.success) return answer.data;
   throw refusalIn(response, url) ?? proxyFailure(response.status) ?? unreadable(response, url);
 }

@@ -8,5 +8,8 @@ export function traceHeadersFor(command: string, { allVariables }: Environment):
   // The gateway judges it. This only keeps a damaged variable from failing the request.
   const inherited = /^[0-9a-z-]{55,512}$/.test(given) && { traceparent: given };
   const traceId = randomBytes(16).toString('hex');
-  return () => ({ ...inherited, [COMMAND_HEADER]: commandHeaderOf({ command, traceId, ageMs: performance.now() }) });
+  return () => ({
+    ...inherited,
+    [COMMAND_HEADER]: commandHeaderOf({ command, traceId, ageMs: process.uptime() * 1000 }),
+  });
 }

@@ -1,5 +1,5 @@
-import type { Tier } from './tier.ts';
 import { utf8Length } from '../values/utf8-length.ts';
+import type { Tier } from './tier.ts';
 import type { HostRequest, ToolCall } from './tools.ts';
 
 /** The tools that the agent answers itself, without starting a program. */
