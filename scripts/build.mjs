@@ -1,7 +1,7 @@
 // Bundles each command under dist/, and the dashboard into dist/dashboard/, and Hermes's plugin into dist/hermes/.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -99,7 +99,16 @@ function publishLaunched(name, code) {
   const source = `// ${digest}\n(function (exports, require, module, __filename, __dirname) {${code}\n})`;
   publish(`lib/${name}`, source, 0o644);
   publish(name, readFileSync(join(root, 'scripts/launcher.cjs')), 0o755);
-  execFileSync(process.execPath, [KEEP_BYTECODE, name, '--version'], { stdio: 'pipe' });
+}
+
+async function keepBytecode() {
+  // A command's own bytecode would take in all of the shared one, if that were there.
+  rmSync(join(root, 'dist/lib/myrmex.cjs.bytecode'), { force: true });
+  // A build may have no loopback. The commands then work all the same.
+  await rehearseCalls([KEEP_BYTECODE, 'myrmex.cjs']).catch(({ message }) => {
+    console.error(`Calls will start a little more slowly, since they could not be rehearsed: ${message}`);
+  });
+  for (const name of LAUNCHED) execFileSync(process.execPath, [KEEP_BYTECODE, name, '--version'], { stdio: 'pipe' });
 }
 
 function licencesOfBundledPackages() {
@@ -121,10 +130,7 @@ for (const { path, text } of [daemons, commands, cli].flatMap(({ outputFiles }) 
   if (LAUNCHED.includes(name)) publishLaunched(name, text);
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);
 }
-// A build may have no loopback. The commands then work all the same.
-await rehearseCalls([KEEP_BYTECODE, 'myrmex.cjs']).catch(({ message }) => {
-  console.error(`Calls will start a little more slowly, since they could not be rehearsed: ${message}`);
-});
+await keepBytecode();
 for (const file of dashboard.outputFiles) publish(`dashboard/${basename(file.path)}`, file.contents, 0o644);
 for (const name of ['index.html', 'icon.svg']) {
   publish(`dashboard/${name}`, readFileSync(join(root, 'apps/dashboard/public', name)), 0o644);

@@ -5,11 +5,11 @@ const { join } = require('node:path');
 
 const [name, ...args] = process.argv.slice(2);
 const launcher = join(__dirname, '../dist', name);
-const path = join(__dirname, '../dist/lib', `${name}.bytecode`);
 
 process.argv = [process.execPath, launcher, ...args];
 process.on('exit', () => {
-  writeFileSync(`${path}.${process.pid}`, require(launcher).bytecode());
+  const { path, bytecode } = require(launcher);
+  writeFileSync(`${path}.${process.pid}`, bytecode());
   renameSync(`${path}.${process.pid}`, path);
 });
 require(launcher);

@@ -14,15 +14,20 @@ const stamp = Buffer.from(
   `${source.slice(0, source.indexOf('\n'))} ${process.version} ${process.platform} ${process.arch}\n`,
 );
 
-function keptBytecode() {
+// A command that must start fastest has bytecode of its own, which holds no other command's.
+const paths = [`${filename}.bytecode`];
+if (/^[a-z]+$/.test(process.argv[2] ?? '')) paths.unshift(`${filename}.${process.argv[2]}.bytecode`);
+
+function keptBytecode(path) {
   try {
-    const kept = readFileSync(`${filename}.bytecode`);
+    const kept = readFileSync(path);
     return kept.subarray(0, stamp.length).equals(stamp) ? kept.subarray(stamp.length) : undefined;
   } catch {
     return undefined;
   }
 }
 
-const script = new Script(source, { filename, cachedData: keptBytecode() });
-module.exports = { bytecode: () => Buffer.concat([stamp, script.createCachedData()]) };
+const cachedData = paths.reduce((found, path) => found ?? keptBytecode(path), undefined);
+const script = new Script(source, { filename, cachedData });
+module.exports = { path: paths[0], bytecode: () => Buffer.concat([stamp, script.createCachedData()]) };
 script.runInThisContext()({}, require, {}, __filename, __dirname);

@@ -8,10 +8,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { generate } from 'selfsigned';
 
-const COMMANDS = [
-  ['call', 'a__run_command', '--arguments', '{"name":"echo","args":["hi"]}'],
-  ['exec', 'a,b', '--', 'echo', 'hi'],
-];
+const CALL = ['call', 'a__run_command', '--arguments', '{"name":"echo","args":["hi"]}'];
+/** The last starts with an option, so it is kept in the bytecode that all other commands share. */
+const COMMANDS = [CALL, ['exec', 'a,b', '--', 'echo', 'hi'], ['-o', 'json', ...CALL]];
 
 const RESULT = {
   ...{ call_id: 'call_1', agent_id: 'a', tool: 'run_command', status: 'success', exit_code: 0, signal: null },

@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { VERSION } from '@myrmex/protocol';
 import { expect, it } from 'vitest';
@@ -10,7 +10,15 @@ function installed() {
     cpSync(join(ROOT, 'dist', name), join(dir, name));
     return join(dir, name);
   });
-  return { bundle, bytecode, version: () => must([process.execPath, launcher, '--version']) };
+  return { bundle, bytecode, version: (...words) => must([process.execPath, launcher, ...words, '--version']) };
+}
+
+/** Turns a bundle into another of the same length, and gives its version. */
+function rebuild(bundle) {
+  const other = VERSION.replace(/\d/g, '9');
+  const source = readFileSync(bundle, 'utf8').replaceAll(`"${VERSION}"`, `"${other}"`);
+  writeFileSync(bundle, source.replace(/^\/\/ ./, '// x'));
+  return other;
 }
 
 it('starts without its bytecode', async () => {
@@ -22,11 +30,20 @@ it('starts without its bytecode', async () => {
 
 it('takes no bytecode of another build, even one of the same length', async () => {
   const { bundle, version } = installed();
-  const other = VERSION.replace(/\d/g, '9');
-  const source = readFileSync(bundle, 'utf8').replaceAll(`"${VERSION}"`, `"${other}"`);
-  writeFileSync(bundle, source.replace(/^\/\/ ./, '// x'));
+  const other = rebuild(bundle);
 
   expect(await version()).toBe(other);
+});
+
+it.each(['call', 'exec'])('has bytecode for %s alone, and takes that only from the same build', async (word) => {
+  const { bundle, bytecode, version } = installed();
+  const own = `${bundle}.${word}.bytecode`;
+  cpSync(join(ROOT, `dist/lib/myrmex.cjs.${word}.bytecode`), own);
+  expect(statSync(own).size).toBeLessThan(statSync(bytecode).size);
+  expect(await version(word)).toBe(VERSION);
+
+  const other = rebuild(bundle);
+  expect(await version(word)).toBe(other);
 });
 
 it('has a bundle in ASCII, which needs no decoding', () => {
