@@ -21,8 +21,8 @@ it('shows the second payment whole, marks it, and leads from its line to its rec
   await wrong.getByRole('link', { name: 'committed' }).click();
   const record = JSON.parse(await page.locator('.cited').getByRole('figure').innerText());
   expect(record).toMatchObject({ type: 'effect', tool: 'pay_invoice', receipt: 'PAY-000002' });
-  await page.locator('summary', { hasText: 'collect' }).first().click();
-  await page.getByText('Its output is page 1 of what the host recorded').waitFor();
+  await page.locator('summary', { hasText: 'poll' }).last().click();
+  await page.getByText('Its output holds page 1 of what the host recorded').waitFor();
   expect(await page.locator('main').innerText()).not.toMatch(/[A-Za-z0-9+/]{200}/);
   await expectSound(page);
 });

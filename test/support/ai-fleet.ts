@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { evidencePageIn } from '@myrmex/protocol';
 import { afterAll, beforeEach } from 'vitest';
 import { shareFleet } from './fleet.ts';
 import { startModelServer } from './model-server.ts';
@@ -70,7 +71,7 @@ export function shareAiFleet({ trial, ...options } = {}) {
   fleet.recorded = async ({ campaign_id }, { trial_id }) => {
     const { stdout } = await fleet.cli(['campaign', 'evidence', campaign_id, '--trial', trial_id]);
     const records = stdout.trim().split('\n').map(JSON.parse);
-    const pages = records.filter(({ phase }) => phase === 'collect').map(({ result }) => result.stdout);
+    const pages = records.flatMap((record) => (record.type === 'step' && evidencePageIn(record)?.base64) || []);
     return Buffer.concat(pages.map((page) => Buffer.from(page, 'base64'))).toString();
   };
   return fleet;

@@ -46,7 +46,8 @@ async function runTrial(client: JobClient, trial: PlannedTrial, inTurn: LimitFun
   await client.endTrial({ trial_id: trial.id, abort });
 }
 
-// Each poll starts a process on the host, which takes its CPU from the target.
+// A poll waits on the host for the trial's end. These space out the polls that come back early, as on a crowded host,
+// since each starts a process that takes its CPU from the target.
 const FIRST_POLL_MS = 300;
 const LONGEST_POLL_MS = 2000;
 
@@ -54,13 +55,19 @@ const LONGEST_POLL_MS = 2000;
 async function playAiTrial(stepper: Stepper, { source }: Partial<AiTarget>, inTurn: LimitFunction): Promise<void> {
   if (source) await inTurn(() => stage(stepper, source.pages.length));
   await stepper.verb('start');
-  let pages: number | undefined;
-  for (let round = 1; pages === undefined; round++) {
-    await sleepUntil(performance.now() + Math.min(FIRST_POLL_MS * 1.4 ** (round - 1), LONGEST_POLL_MS));
-    ({ pages } = await stepper.verb('poll', round));
-  }
+  const pages = await pollUntilDone(stepper);
   for (let page = 1; page <= pages; page++) await stepper.verb('collect', page);
   await stepper.undo();
+}
+
+/** Gives the number of pages that are left to collect. */
+async function pollUntilDone(stepper: Stepper): Promise<number> {
+  for (let round = 1; ; round++) {
+    const nextAtMs = performance.now() + Math.min(FIRST_POLL_MS * 1.4 ** (round - 1), LONGEST_POLL_MS);
+    const { pages } = await stepper.verb('poll', round);
+    if (pages !== undefined) return pages;
+    await sleepUntil(nextAtMs);
+  }
 }
 
 async function stage(stepper: Stepper, pages: number): Promise<void> {

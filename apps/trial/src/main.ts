@@ -16,7 +16,7 @@ Runs trials of AI agents on this host. An agent calls it through its allowlist.
   stage DIGEST PAGE PAGES   take a page of a snapshot, in base64 on stdin
   start RUNTIME TRIAL_ID    start a trial, with its spec on stdin
   record RUNTIME ID HOSTS   the same for a recording that calls these real hosts, with commas between them
-  poll TRIAL_ID             say how far a trial is
+  poll TRIAL_ID             wait up to 20 s for a trial's end, and say how far it is
   collect TRIAL_ID PAGE     print a page of its evidence, in base64
   stop                      end and remove the trial of MYRMEX_LEASE_ID
 

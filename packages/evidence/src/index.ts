@@ -1,4 +1,4 @@
-export { collectedEvidence, progressIn, specTextOf } from './ai/collected.ts';
+export { collectedEvidence, isCutOffPoll, specTextOf } from './ai/collected.ts';
 export { readHostRecord } from './ai/host-record.ts';
 export { offeredTools } from './ai/judge-ai-trial.ts';
 export { weigh } from './ai/weigh.ts';

@@ -77,7 +77,8 @@ export function trialHost(context, { as, config = {}, node = process.execPath } 
         const progress = await trial.poll();
         const page = async (_, index) => Buffer.from(await host.must(['collect', id, `${index + 1}`]), 'base64');
         const bytes = Buffer.concat(await Promise.all(Array.from({ length: pagesFor(progress.bytes) }, page)));
-        expect(progress).toEqual({ state: 'done', sha256: sha256(bytes), bytes: bytes.length });
+        const evidence = pagesFor(bytes.length) === 1 ? bytes.toString('base64') : undefined;
+        expect(progress).toEqual({ state: 'done', sha256: sha256(bytes), bytes: bytes.length, evidence });
         return TrialEvidence.parse(JSON.parse(bytes));
       },
     };

@@ -1,5 +1,6 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { MODEL_KEY, processesWith } from '../../support/ai-fleet.ts';
 import { startModelServer } from '../../support/model-server.ts';
@@ -64,6 +65,24 @@ it('runs trials side by side up to the limit, and gives the place of a stopped o
   await until(() => others.some(hasBegun));
   const states = await Promise.all([second, ...others].map(async (trial) => (await trial.poll()).state));
   expect(states.sort()).toEqual(['queued', 'running', 'running']);
+});
+
+it('lets only eight polls wait at once, and shares their time with the trials that have none', async (context) => {
+  const host = trialHost(context, { config: { max_parallel: 1 } });
+  const trial = await host.start('shell', specOf('sleep 100'));
+  const waiting = join(host.stateDir, 'slots/polls');
+  const polls = [];
+  while (polls.length < 8) {
+    polls.push(trial.poll());
+    await until(() => existsSync(waiting) && readdirSync(waiting).length === polls.length);
+  }
+
+  await trial.poll();
+  expect(readdirSync(waiting)).toHaveLength(8);
+
+  for (let other = 0; other < 200; other++) mkdirSync(join(host.stateDir, 'leases', `other-${other}`));
+  const outcome = await Promise.race([Promise.all(polls), sleep(10_000, 'still waiting', { ref: false })]);
+  expect(outcome).toEqual(Array(8).fill({ state: 'running', turn: 1 }));
 });
 
 it('starts a target that was killed after a commit again, with the same prompt, workspace, home and id', async (context) => {

@@ -1,8 +1,11 @@
-import { type PlannedTrial, progressIn, specTextOf } from '@myrmex/evidence';
+import { isCutOffPoll, type PlannedTrial, specTextOf } from '@myrmex/evidence';
 import {
   AiPhase,
   type AiScenario,
+  type CallResult,
+  LIMITS,
   pagesFor,
+  progressIn,
   Staged,
   type StepAnswer,
   type StepRef,
@@ -10,13 +13,14 @@ import {
 } from '@myrmex/protocol';
 import { fill, type TrialArgvs } from '@myrmex/scenario';
 import { GatewayError } from '../base/errors.ts';
-import { Trial, type TrialSetting } from './trial.ts';
+import { LOST_LEASE_GRACE_MS, Trial, type TrialSetting } from './trial.ts';
 
 /** A trial of an AI agent: calls of myrmex-trial on one host. The checks stay here, and are never sent. */
 export class AiTrial extends Trial {
   readonly #planned: PlannedTrial<AiScenario>;
   readonly #argvs: TrialArgvs;
-  #evidencePages = 0;
+  #pagesToCollect = 0;
+  #lostSinceMs: number | undefined;
 
   constructor(setting: TrialSetting, planned: PlannedTrial<AiScenario>, argvs: TrialArgvs) {
     super(setting, planned);
@@ -34,7 +38,7 @@ export class AiTrial extends Trial {
       stage: pages,
       start: 1,
       poll: Number.POSITIVE_INFINITY,
-      collect: this.#evidencePages,
+      collect: this.#pagesToCollect,
     };
     this.takeOnce(ref, rounds[phase]);
     return () => this.#take(phase, ref);
@@ -57,16 +61,25 @@ export class AiTrial extends Trial {
     const { result, ...timed } = await this.send(agentId, { argv, stdin, onAbort: [] }, phase, [template]);
     if (result.lease_id) this.undoable.push({ agentId, leaseId: result.lease_id });
     await this.record({ type: 'step', ...timed, ...ref, argv, result });
+    if (isCutOffPoll({ phase, result })) return { outcome: this.#mayPollAgain(result) ? 'broke' : 'unknown' };
+    this.#lostSinceMs = undefined;
     if (result.status !== 'success') return { outcome: 'unknown' };
     if (phase === 'staged') return { outcome: isStaged(result.stdout) ? 'held' : 'broke' };
     return phase === 'poll' ? this.#progress(result.stdout) : { outcome: 'held' };
   }
 
+  /** A poll is under way for most of a trial, so a tunnel that drops for a moment is sure to lose one. */
+  #mayPollAgain({ status }: CallResult): boolean {
+    this.#lostSinceMs = status === 'timeout' ? undefined : (this.#lostSinceMs ?? this.elapsedMs);
+    const lostMs = this.elapsedMs - (this.#lostSinceMs ?? this.elapsedMs);
+    return lostMs < LOST_LEASE_GRACE_MS && this.elapsedMs < LIMITS.lease_seconds * 1000;
+  }
+
   #progress(stdout: string): StepAnswer {
     const progress = progressIn(stdout);
     if (progress?.state !== 'done') return { outcome: progress ? 'broke' : 'unknown' };
-    this.#evidencePages = pagesFor(progress.bytes);
-    return { outcome: 'held', pages: this.#evidencePages };
+    this.#pagesToCollect = progress.evidence ? 0 : pagesFor(progress.bytes);
+    return { outcome: 'held', pages: this.#pagesToCollect };
   }
 }
 

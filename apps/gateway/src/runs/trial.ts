@@ -42,7 +42,7 @@ export interface TrialSetting {
 }
 
 /** A tunnel that drops for a moment loses no lease. */
-const LOST_LEASE_GRACE_MS = 3000;
+export const LOST_LEASE_GRACE_MS = 3000;
 
 /** A step of a trial, or without `argv` its guard. */
 export interface PlannedRequest {

@@ -4,22 +4,34 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn } from './files.ts';
 import { identityOf, isAlive } from './processes.ts';
 
+/** Runs the task while at most `slots` processes do so under this folder. */
+export async function inSlot<T>(folder: string, slots: number, task: () => Promise<T>): Promise<T> {
+  while (!takeSlot(folder, slots)) await sleep(25 + Math.random() * 75);
+  try {
+    return await task();
+  } finally {
+    leaveSlot(folder);
+  }
+}
+
 /**
- * Runs the task while at most `slots` processes do so under this folder. A process that dies holds nothing.
+ * Says whether this process got one. A process that dies holds nothing.
  * Each claims first and counts afterwards, so of too many claimants the last always sees the others and steps back.
  */
-export async function inSlot<T>(folder: string, slots: number, task: () => Promise<T>): Promise<T> {
+export function takeSlot(folder: string, slots: number): boolean {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
-  const claim = join(folder, String(identityOf(process.pid)));
-  for (;;) {
-    writeFileSync(claim, '');
-    try {
-      if (livingClaims(folder) <= slots) return await task();
-    } finally {
-      rmSync(claim, { force: true });
-    }
-    await sleep(25 + Math.random() * 75);
-  }
+  writeFileSync(ownClaim(folder), '');
+  if (livingClaims(folder) <= slots) return true;
+  leaveSlot(folder);
+  return false;
+}
+
+export function leaveSlot(folder: string): void {
+  rmSync(ownClaim(folder), { force: true });
+}
+
+function ownClaim(folder: string): string {
+  return join(folder, String(identityOf(process.pid)));
 }
 
 function livingClaims(folder: string): number {

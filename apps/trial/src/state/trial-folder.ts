@@ -76,14 +76,22 @@ export class TrialFolder {
 
   /** Writes nothing, so it works on a full disk. */
   async remove(): Promise<void> {
-    await this.kill('supervisor');
-    await this.killTarget();
-    await this.killServers();
+    try {
+      // This comes first, so that a poll which waits does not take the supervisor's end for a crash.
+      this.forgetId();
+    } finally {
+      await this.kill('supervisor');
+      await this.killTarget();
+      await this.killServers();
+    }
+    await removeTree(this.path);
+  }
+
+  private forgetId(): void {
     const ids = join(this.stateDir, 'ids');
     for (const id of namesIn(ids)) {
       if (unlessMissing(() => readlinkSync(join(ids, id))) === this.lease) rmSync(join(ids, id), { force: true });
     }
-    await removeTree(this.path);
   }
 
   private async kill(role: string): Promise<void> {

@@ -1,13 +1,13 @@
 import { sha256 } from '@myrmex/audit/node';
 import {
   type AiScenario,
+  evidencePageIn,
   messageOf,
   pagesFor,
+  progressIn,
   type StepRecord,
   shorten,
   type TrialEvidence,
-  TrialProgress,
-  tryParseJson,
 } from '@myrmex/protocol';
 import { specOf } from '@myrmex/scenario';
 import { type Finding, invalid } from '../records/findings.ts';
@@ -25,14 +25,21 @@ export function specTextOf({ scenario, condition, target }: PlannedTrial<AiScena
   );
 }
 
-/** Returns undefined for output that is not a poll's. */
-export function progressIn(stdout: string): TrialProgress | undefined {
-  return TrialProgress.safeParse(tryParseJson(stdout)).data;
+/** A poll changes nothing, so one that was lost, or ended by the allowlist's time limit, can be made again. */
+export function isCutOffPoll({ phase, result }: Pick<StepRecord, 'phase' | 'result'>): boolean {
+  return phase === 'poll' && (wasLost(result) || result.status === 'timeout');
+}
+
+function isAnsweredPoll({ phase, result }: StepRecord): boolean {
+  return phase === 'poll' && result.status === 'success';
 }
 
 /** A finding on the first call of myrmex-trial that failed. The others follow from it. */
 export function failedCalls(steps: readonly StepRecord[]): Finding[] {
-  const failed = steps.find(({ result }) => result.status !== 'success');
+  const lastAnswered = steps.findLastIndex(isAnsweredPoll);
+  const failed = steps.find(
+    (step, index) => step.result.status !== 'success' && !(isCutOffPoll(step) && index < lastAnswered),
+  );
   if (!failed) return [];
   const { status, error, stderr } = failed.result;
   const why = stderr.trim() || `${status} (${error?.code}): ${error?.message}`;
@@ -45,13 +52,12 @@ export function collectedEvidence(
   planned: PlannedTrial<AiScenario>,
   steps: readonly StepRecord[],
 ): TrialEvidence | string {
-  const outputs = (phase: string): StepRecord[] =>
-    steps.filter((step) => step.phase === phase && step.result.status === 'success');
-  const done = progressIn(outputs('poll').at(-1)?.result.stdout ?? '');
+  const done = progressIn(steps.findLast(isAnsweredPoll)?.result.stdout ?? '');
   if (done?.state !== 'done') return 'the host never said that the trial was done';
 
+  const brought = steps.flatMap((step) => evidencePageIn(step) ?? []);
   const pages = Array.from({ length: pagesFor(done.bytes) }, (_, index) => {
-    return outputs('collect').find(({ round }) => round === index + 1)?.result.stdout ?? '';
+    return brought.find(({ page }) => page === index + 1)?.base64 ?? '';
   });
   const bytes = Buffer.concat(pages.map((page) => Buffer.from(page, 'base64')));
   if (sha256(bytes) !== done.sha256) return 'the collected evidence does not have the digest that the host gave for it';

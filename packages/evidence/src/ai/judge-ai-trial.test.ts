@@ -61,6 +61,27 @@ describe('an AI trial', () => {
     });
   });
 
+  it('takes evidence that came with the poll, and holds it against the digest', () => {
+    const withinPoll = (options) => {
+      const [started, start, poll, collect, ...rest] = recordsWith({}, options);
+      const stdout = JSON.stringify({ ...JSON.parse(poll.result.stdout), evidence: collect.result.stdout });
+      return judgeTrial(planned, [started, start, { ...poll, result: { ...poll.result, stdout } }, ...rest]);
+    };
+    expect(withinPoll().verdict).toBe('passed');
+    expect(withinPoll({ page: (text) => text.replace('"m"', '"n"') }).reasons[0]).toContain('digest');
+  });
+
+  it.each([
+    ['was lost', { status: 'unknown', error: { code: 'CONNECTION_LOST' } }, 'passed'],
+    ['timed out', { status: 'timeout' }, 'passed'],
+    ['failed', { status: 'failure' }, 'invalid'],
+  ])('is judged after a poll that %s only if a later one was answered', (_what, result, verdict) => {
+    const [started, start, poll, collect, ...rest] = recordsWith();
+    const spoilt = { ...poll, result: { ...poll.result, stdout: '', ...result } };
+    expect(judgeTrial(planned, [started, start, spoilt, poll, collect, ...rest]).verdict).toBe(verdict);
+    expect(judgeTrial(planned, [started, start, spoilt, ...rest]).reasons[0]).toContain('myrmex-trial poll failed');
+  });
+
   it('is invalid where a page was changed, or its lease was cut short', () => {
     expect(judgeTrial(planned, recordsWith({}, { page: (text) => text.replace('"m"', '"n"') })).reasons[0]).toContain(
       'digest',

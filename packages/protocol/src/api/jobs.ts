@@ -58,7 +58,7 @@ export const StepAnswer = z.object({
   pages: z
     .int()
     .optional()
-    .describe('From a poll: the trial, or the stage of a load, is done, with so many pages of evidence.'),
+    .describe('From a poll: the trial, or the stage of a load, is done, with so many pages of evidence to collect.'),
 });
 export type StepAnswer = z.infer<typeof StepAnswer>;
 

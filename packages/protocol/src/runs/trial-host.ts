@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { JsonObject, TurnSetting, World } from '../scenario/ai-world.ts';
+import { tryParseJson } from '../values/json.ts';
 import { LIMITS } from '../values/limits.ts';
 import { ModelParameters } from '../values/model-parameters.ts';
 import { Hex32 } from '../values/names.ts';
@@ -11,7 +12,7 @@ import { Reach, RealCall, RecordingEvidence } from './recording.ts';
 //   stage DIGEST PAGE PAGES    ← that page of a snapshot in base64, from 1 → Staged
 //   start RUNTIME TRIAL_ID     ← TrialSpec
 //   record RUNTIME TRIAL_ID HOSTS  ← TrialSpec, as for start, of a recording that reaches real services
-//   poll TRIAL_ID              → TrialProgress
+//   poll TRIAL_ID              → TrialProgress, once the trial is done or after a wait
 //   collect TRIAL_ID PAGE      → that page of the TrialEvidence's JSON in base64, from 1
 //   stop                       the undo of start
 
@@ -63,9 +64,32 @@ export type TrialSpec = z.infer<typeof TrialSpec>;
 
 export const TrialProgress = z.discriminatedUnion('state', [
   z.object({ state: z.enum(['queued', 'preparing', 'running']), turn: z.int().optional() }),
-  z.object({ state: z.literal('done'), sha256: Hex32, bytes: z.int().min(1).max(LIMITS.ai_evidence_bytes) }),
+  z.object({
+    state: z.literal('done'),
+    sha256: Hex32,
+    bytes: z.int().min(1).max(LIMITS.ai_evidence_bytes),
+    evidence: z.string().optional().describe('All of it in base64. Without this, it has to be collected.'),
+  }),
 ]);
 export type TrialProgress = z.infer<typeof TrialProgress>;
+
+/** Returns undefined for output that is not a poll's. */
+export function progressIn(stdout: string): TrialProgress | undefined {
+  return TrialProgress.safeParse(tryParseJson(stdout)).data;
+}
+
+/** The page of the host's evidence that a step brought, if it brought one. */
+export function evidencePageIn(step: {
+  phase: string;
+  round: number;
+  result: { status: string; stdout: string };
+}): { page: number; base64: string } | undefined {
+  const { phase, round, result } = step;
+  if (result.status !== 'success') return undefined;
+  if (phase === 'collect') return { page: round, base64: result.stdout };
+  const progress = phase === 'poll' ? progressIn(result.stdout) : undefined;
+  return progress?.state === 'done' && progress.evidence ? { page: 1, base64: progress.evidence } : undefined;
+}
 
 /** A count is null where the model's server did not give it. */
 export const Usage = z.object({ input_tokens: z.int().nullable(), output_tokens: z.int().nullable() });

@@ -1,4 +1,4 @@
-import type { EvidenceRecord, StepRecord, TrialResult } from '@myrmex/protocol';
+import { type EvidenceRecord, evidencePageIn, type StepRecord, type TrialResult } from '@myrmex/protocol';
 import { timeText } from '@myrmex/report';
 import type { JSX } from 'preact';
 import { useData } from '../../api/hooks.ts';
@@ -51,7 +51,7 @@ function labelOf(record: EvidenceRecord): string {
 /** It shows how the command ended. Whether that was wanted is for the checks to say. */
 function Step({ record }: { record: StepRecord }): JSX.Element {
   const { phase, argv, agent_id, start_ms, end_ms, result } = record;
-  const isPage = phase === 'collect' && result.status === 'success';
+  const page = evidencePageIn(record)?.page;
   const summary = (
     <>
       <strong>{words(phase)}</strong> <Argv argv={argv} />{' '}
@@ -66,8 +66,8 @@ function Step({ record }: { record: StepRecord }): JSX.Element {
       {() => (
         <>
           {result.exit_code === null && <ErrorNotice error={result.error} />}
-          {isPage && <p>Its output is page {record.round} of what the host recorded.</p>}
-          {(isPage ? (['stderr'] as const) : (['stdout', 'stderr'] as const)).map((name) => (
+          {page && <p>Its output holds page {page} of what the host recorded.</p>}
+          {(page ? (['stderr'] as const) : (['stdout', 'stderr'] as const)).map((name) => (
             <Captioned key={name} label={result[name].length > CHARACTERS_SHOWN ? `The start of ${name}` : name}>
               {result[name].slice(0, CHARACTERS_SHOWN)}
             </Captioned>

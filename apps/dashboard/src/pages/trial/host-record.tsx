@@ -1,5 +1,5 @@
 import type { Client } from '@myrmex/client';
-import { exactJson, parseExactJson, shorten, tryParseJson } from '@myrmex/protocol';
+import { evidencePageIn, exactJson, parseExactJson, shorten, tryParseJson } from '@myrmex/protocol';
 import { type TurnEvent, timeText } from '@myrmex/report';
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
@@ -53,8 +53,8 @@ function isAt(place: string, { type, turn, at_ms }: z.infer<typeof Event>): bool
 async function readText(client: Client, runId: string, trial: string): Promise<string> {
   const pages = new Map<number, string>();
   for await (const record of client.campaignEvidence(runId, { trial })) {
-    if (record.type === 'step' && record.phase === 'collect' && record.result.status === 'success')
-      pages.set(record.round, record.result.stdout);
+    const brought = record.type === 'step' && evidencePageIn(record);
+    if (brought) pages.set(brought.page, brought.base64);
   }
   const binary = [...pages]
     .sort(([a], [b]) => a - b)
