@@ -4,12 +4,11 @@ import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 
-const TARGETS = ['calls', 'fleet', 'verify', 'idle-agent', 'scale', 'load'];
+const TARGETS = ['calls', 'fleet', 'verify', 'idle-agent', 'scale', 'load', 'trial-overhead'];
 const OTHERS = [
   'gateways',
   'failover',
   'audit-search',
-  'trial-overhead',
   'polling',
   'tracing',
   'schedule-memory',

@@ -1,26 +1,26 @@
-// What Myrmex adds to an AI trial: a target that answers at once, in its sandbox, through a real gateway and agent.
-// Each trial is a run of its own, so none overlaps another. With another built checkout, the two take turns, so that a
-// busy spell hits both alike. Usage: node bench/trial-overhead.mjs [TRIALS] [EARLIER_CHECKOUT]
+// What Myrmex adds to an AI trial: a shell script as the target, in its sandbox, through a real gateway and agent.
+// Each trial is a run of its own, so none overlaps another. This checkout and the release take turns, so that a busy spell
+// hits both alike. Usage: node bench/trial-overhead.mjs [TRIALS] [BUILT_CHECKOUT_IN_PLACE_OF_THE_RELEASE]
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { held, MS_PER_TICK, median, millisecondsOf, report } from './support/figures.mjs';
 import { startGateway } from './support/gateway.mjs';
+import { builtRelease } from './support/release.mjs';
 import { countArgument, Workbench, withWorkbench } from './support/workbench.mjs';
 
-const TARGET = ['/bin/sh', '-c', 'cat >/dev/null; echo done'];
-const TURN = { prompt: 'Say done.', expect: [{ answer_contains: 'done' }], reference: [{ answer: 'done' }] };
-const RUN = ['run', 'instant.json', '--agent', 'bench', '--runtime', 'instant', '--reference', '-o', 'json'];
+const SHELL = '/bin/sh';
+const LONG_SECONDS = 10;
+const LONG_TRIALS = 3;
 const FIGURES = {
-  'the bare target': ({ bare }) => bare,
-  'a trial, from start to clean-up': ({ trial }) => trial,
-  'overhead of a trial': ({ trial, bare }) => trial - bare,
-  'a whole "myrmex run" of one trial': ({ command }) => command,
-  'CPU time, apart from the CLI': ({ cpu }) => cpu,
+  'the bare target, ms': ({ bare }) => bare,
+  'overhead of a trial, ms': ({ trial, bare }) => trial - bare,
+  'a whole "myrmex run" of one trial, ms': ({ command }) => command,
+  'CPU time, apart from the CLI, ms': ({ cpu }) => cpu,
+  'processes that the agent started': ({ processes }) => processes,
 };
-const COMPARED = ['overhead of a trial', 'CPU time, apart from the CLI'];
 const count = countArgument(20, 'trials');
-const earlier = process.argv[3] && new Workbench({ checkout: resolve(process.argv[3]) });
+const releaseFolder = process.argv[3] ? resolve(process.argv[3]) : builtRelease();
 
 /**
  * A trial's supervisor detaches, so its time goes to whichever process reaps it. This therefore adds up every other
@@ -38,51 +38,67 @@ function cpuMsOfOthers() {
   return ticks.reduce((sum, each) => sum + Number(each), 0) * MS_PER_TICK;
 }
 
-/** Gives a function that measures one trial. */
+/** Gives a function that measures one trial, whose target first sleeps for so many seconds. */
 async function setUp(bench) {
   const gateway = await startGateway(bench);
-  bench.configure('trial_config.json', { runtimes: { instant: { kind: 'command', argv: TARGET } } });
-  const entry = JSON.parse(bench.run(bench.bin('myrmex-trial', 'allowlist-entry', '--config', 'trial_config.json')));
-  await gateway.addAgent('bench', { allowed_commands: [entry] });
-  bench.configure('instant.json', { version: 1, kind: 'ai', id: 'instant', turns: [TURN] });
-  // The first run starts the orchestrator, and is not counted.
-  gateway.cli(...RUN);
+  bench.configure('trial_config.json', { runtimes: { shell: { kind: 'command', argv: [SHELL] } } });
+  const agent = await gateway.addAgent('bench', { allowed_commands: [bench.allowlistEntry('trial')] });
+  // Each call is a process, and so is the undo of each lease.
+  const processesSoFar = () =>
+    readFileSync(bench.path(agent.folder, 'audit.log'), 'utf8').match(/"event":"(call\.started|lease\.closed)"/g)
+      ?.length ?? 0;
 
-  return async () => {
-    const bare = await millisecondsOf(() => execFileSync(TARGET[0], TARGET.slice(1), { input: TURN.prompt }));
-    const cpuBefore = cpuMsOfOthers();
+  async function measure(seconds) {
+    const prompt = seconds > 0 ? `sleep ${seconds}; echo done` : 'echo done';
+    const turn = { prompt, expect: [{ answer_contains: 'done' }], reference: [{ answer: 'done' }] };
+    bench.configure('scenario.json', { version: 1, kind: 'ai', id: 'overhead', turns: [turn] });
+    const bare = seconds * 1000 + (await millisecondsOf(() => execFileSync(SHELL, { input: 'echo done' })));
+    const [cpuBefore, processesBefore] = [cpuMsOfOthers(), processesSoFar()];
     let trial;
     const command = await millisecondsOf(() => {
-      trial = JSON.parse(gateway.cli(...RUN)).scenarios[0].trials[0].duration_ms;
+      const run = gateway.cli('run', 'scenario.json', '--agent', 'bench', '--runtime', 'shell', '--reference', '-o', 'json');
+      [trial] = JSON.parse(run).scenarios[0].trials;
     });
-    return { bare, trial, command, cpu: cpuMsOfOthers() - cpuBefore };
-  };
+    if (trial.verdict !== 'passed') throw new Error(`the trial did not pass: ${JSON.stringify(trial)}`);
+    const [cpu, processes] = [cpuMsOfOthers() - cpuBefore, processesSoFar() - processesBefore];
+    return { bare, trial: trial.duration_ms, command, cpu, processes };
+  }
+  // The first run starts the orchestrator, and is not counted.
+  await measure(0);
+  return measure;
 }
 
-function rowsOf(samples, heading) {
-  const rows = Object.entries(FIGURES).map(([label, pick]) => {
-    const values = samples.map(pick);
-    const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map(Math.round);
-    return { measure: `  ${label}`, figure: `${middle} (${least} to ${most})` };
-  });
-  return [{ measure: `${heading}: median ms of ${count}, and range`, figure: '' }, ...rows];
+/** Prints the figures of both sides, and gives a function that finds their medians by label. */
+async function compare(measures, rounds, seconds) {
+  const sides = Object.entries(measures).map(([name, measure]) => ({ name, measure, samples: [] }));
+  for (let round = 0; round < rounds; round++) {
+    for (const { measure, samples } of round % 2 ? sides.toReversed() : sides) samples.push(await measure(seconds));
+  }
+  for (const { name, samples } of sides) {
+    const rows = Object.entries(FIGURES).map(([label, pick]) => {
+      const values = samples.map(pick);
+      const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map(Math.round);
+      return { measure: `  ${label}`, figure: `${middle} (${least} to ${most})` };
+    });
+    report([{ measure: `${name}, a turn of ${seconds} s: median of ${rounds}, and range`, figure: '' }, ...rows]);
+  }
+  return (label) => sides.map(({ samples }) => median(samples.map(FIGURES[label])));
 }
 
 await withWorkbench(async (bench) => {
+  const release = new Workbench({ checkout: releaseFolder });
   try {
-    const sides = [];
-    for (const each of earlier ? [bench, earlier] : [bench]) sides.push({ measure: await setUp(each), samples: [] });
-    for (let round = 0; round < count; round++) {
-      for (const { measure, samples } of round % 2 ? sides.toReversed() : sides) samples.push(await measure());
-    }
+    const measures = { 'This checkout': await setUp(bench), 'The release': await setUp(release) };
+    const short = await compare(measures, count, 0);
+    const long = await compare(measures, Math.min(count, LONG_TRIALS), LONG_SECONDS);
 
-    const [now, before] = sides.map(({ samples }) => samples);
-    report(rowsOf(now, 'This checkout'));
-    if (!before) return;
-    const ratio = (pick) => median(now.map(pick)) / median(before.map(pick));
-    report(rowsOf(before, 'The earlier one'));
-    report(COMPARED.map((label) => held(`Ratio: ${label}`, ratio(FIGURES[label]), { most: 1.2 })));
+    const [now, before] = short('overhead of a trial, ms');
+    const [[inShort], [inLong]] = [short, long].map((medians) => medians('processes that the agent started'));
+    report([
+      held("Overhead of a trial, to the release's", now / before, { most: 0.5 }),
+      held(`Further processes for a turn of ${LONG_SECONDS} s`, inLong - inShort, { most: 0 }, 0),
+    ]);
   } finally {
-    await earlier?.close();
+    await release.close();
   }
 });
