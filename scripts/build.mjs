@@ -10,6 +10,7 @@ import { hermesFiles } from './hermes-plugin.mjs';
 import { buildInChunks } from './in-chunks.mjs';
 import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
 import { rehearseCalls } from './rehearse-calls.mjs';
+import { buildTrialProgram } from './trial-program.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -59,7 +60,6 @@ const commands = await build({
     'myrmex-load': 'apps/load/src/main.ts',
     'myrmex-orchestrator': 'apps/orchestrator/src/main.ts',
     'myrmex-proxy': 'apps/proxy/src/main.ts',
-    'myrmex-trial': 'apps/trial/src/main.ts',
   },
   plugins: [lazyPackages('@myrmex/protocol')],
 });
@@ -72,6 +72,8 @@ const cli = await buildInChunks({
     lazyBuiltIns('node:child_process', 'node:fs/promises'),
   ],
 });
+
+const trial = await buildTrialProgram(FOR_NODE, [lazyPackages('@myrmex/protocol')]);
 
 const dashboard = await build({
   absWorkingDir: root,
@@ -112,7 +114,7 @@ async function keepBytecode() {
 }
 
 function licencesOfBundledPackages() {
-  const folders = [daemons, commands, cli, dashboard]
+  const folders = [daemons, commands, cli, trial, dashboard]
     .flatMap(({ metafile }) => Object.keys(metafile.inputs))
     .flatMap((input) => input.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   return [...new Set(folders)].sort().map((folder) => {
@@ -125,7 +127,7 @@ function licencesOfBundledPackages() {
 }
 
 for (const folder of ['dist/dashboard', 'dist/lib']) mkdirSync(join(root, folder), { recursive: true });
-for (const { path, text } of [daemons, commands, cli].flatMap(({ outputFiles }) => outputFiles)) {
+for (const { path, text } of [daemons, commands, cli, trial].flatMap(({ outputFiles }) => outputFiles)) {
   const name = basename(path);
   if (LAUNCHED.includes(name)) publishLaunched(name, text);
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);

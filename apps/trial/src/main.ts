@@ -1,7 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { parseArgs } from 'node:util';
-import { expandHome } from '@myrmex/config';
 import type { Invocation } from './host/invocation.ts';
 
 const USAGE = `Usage: myrmex-trial VERB [--config FILE]
@@ -24,7 +22,8 @@ The config is --config FILE, or else MYRMEX_TRIAL_CONFIG.`;
 
 type Verb = (invocation: Invocation) => Promise<string | undefined>;
 
-// Each trial starts this program several times, so a verb loads only what it needs.
+// Each trial starts this program several times, so a verb loads only what it needs. scripts/trial-program.mjs names
+// those that start fastest, which must not import a schema.
 const VERBS: Record<string, { argumentCounts: number[]; load(): Promise<Verb> }> = {
   'allowlist-entry': { argumentCounts: [0], load: async () => (await import('./verbs/allowlist-entry.ts')).printEntry },
   doctor: { argumentCounts: [0, 1], load: async () => (await import('./doctor/doctor.ts')).doctor },
@@ -64,7 +63,7 @@ async function main(): Promise<string | undefined> {
   process.umask(0o022);
   return (await verb.load())({
     args,
-    configPath: values.config === undefined ? process.env.MYRMEX_TRIAL_CONFIG : expandHome(values.config, homedir),
+    configPath: values.config,
     source: values.source,
     env: process.env,
     program: realpathSync(process.argv[1] ?? ''),

@@ -1,10 +1,12 @@
 import { existsSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { type ConfigFile, readConfig, secretTargets, type VaultLookUp, withTwoDashes } from '@myrmex/config';
+import { type ConfigFile, expandHome, readConfig, secretTargets, type VaultLookUp, withTwoDashes } from '@myrmex/config';
 import { ModelParameters, RuntimeName } from '@myrmex/protocol';
 import { MODEL_APIS } from '@myrmex/scenario';
 import * as z from 'zod';
-import { configPathOf, type Invocation } from './invocation.ts';
+import { TrialError } from '../base/trial-error.ts';
+import type { Invocation } from './invocation.ts';
 import { secretTextsOf } from './reach.ts';
 import { expand, problemsOf, type Runtime, WrittenRuntime } from './runtime.ts';
 
@@ -72,6 +74,12 @@ export function readHostConfig(invocation: Invocation, vault?: VaultLookUp): Hos
   if (problems.length > 0) throw file.error(problems);
   const runtimes = Object.fromEntries(written.map(([name, runtime]) => [name, expand(runtime)]));
   return { ...file, path, stateDir: file.resolvePath(file.value.state_dir), runtimes };
+}
+
+function configPathOf({ configPath, env }: Invocation): string {
+  const path = configPath === undefined ? env.MYRMEX_TRIAL_CONFIG : expandHome(configPath, homedir);
+  if (path) return path;
+  throw new TrialError('no config was named; pass --config FILE or set MYRMEX_TRIAL_CONFIG');
 }
 
 /** Each text of the config that may refer to a secret. */

@@ -7,6 +7,7 @@ export const DIGEST = '[0-9a-f]{64}';
 /** What main.ts hands to a verb. */
 export interface Invocation {
   readonly args: readonly string[];
+  /** What `--config` names. */
   readonly configPath: string | undefined;
   readonly source: string | undefined;
   readonly env: Readonly<Record<string, string | undefined>>;
@@ -25,11 +26,6 @@ export function checked(text: string | undefined, pattern: string, what: string)
 
 export function pageNumber(text: string | undefined): number {
   return Number(checked(text, '[1-9][0-9]{0,3}', 'a page number'));
-}
-
-export function configPathOf({ configPath }: Invocation): string {
-  if (configPath) return configPath;
-  throw new TrialError('no config was named; pass --config FILE or set MYRMEX_TRIAL_CONFIG');
 }
 
 export function leaseOf({ env }: Invocation): string {
