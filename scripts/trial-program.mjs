@@ -7,9 +7,9 @@ import { Script } from 'node:vm';
 import { build } from 'esbuild';
 
 /** Every other `import()` of the first part leads into the rest. */
-const IN_FIRST_PART = /^node:|\/(verbs\/(poll-and-collect|stop)|sandbox\/relay)\.ts$/;
+const IN_FIRST_PART = /^node:|\/(verbs\/(start|poll-and-collect|stop)|sandbox\/relay)\.ts$/;
 /** The bytecode holds what loading these has called. */
-const OF_EVERY_TRIAL = /\/verbs\/(start|supervise)\.ts$/;
+const OF_EVERY_TRIAL = /\/(start-trial|supervise)\.ts$/;
 
 /** `options` are esbuild's, and `plugins` are for the rest. Gives what `build` would. */
 export async function buildTrialProgram(options, plugins) {

@@ -14,9 +14,10 @@ import type { HostConfig } from '../host/config.ts';
 import type { Invocation } from '../host/invocation.ts';
 import { findPrlimit } from '../sandbox/kernel-caps.ts';
 import { planTrial } from '../sandbox/plan.ts';
+import { withSupervisor } from '../state/supervisor.ts';
 import { TrialFolder } from '../state/trial-folder.ts';
+import { startTrial } from '../trial/start-trial.ts';
 import { progressOf } from '../verbs/poll-and-collect.ts';
-import { startTrial } from '../verbs/start.ts';
 import { apisSpoken, unmetRequests } from './connection.ts';
 import { type Diagnosis, ok, problem, warning } from './diagnosis.ts';
 import { diagnoseUpstream } from './model.ts';
@@ -97,7 +98,7 @@ async function play(
   const plan = planTrial(invocation, config, name, id, Buffer.from(JSON.stringify(spec)));
   const folder = new TrialFolder(plan.stateDir, `doctor-${id}`);
   try {
-    await startTrial(plan, folder, invocation);
+    await withSupervisor(invocation, folder.lease, (supervisor) => startTrial(plan, supervisor));
     for (; ; await sleep(POLL_MS, undefined, { signal })) {
       const progress = TrialProgress.parse(JSON.parse(progressOf(folder, id)));
       if (progress.state !== 'done') continue;

@@ -1,3 +1,4 @@
+import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LIMITS, messageOf } from '@myrmex/protocol';
@@ -31,6 +32,7 @@ const WRITTEN_BY_TARGET = [
 export async function supervise(invocation: Invocation): Promise<undefined> {
   let plan: Plan = JSON.parse(await text(invocation.stdin()));
   const folder = new TrialFolder(plan.stateDir, invocation.args[0] ?? '');
+  sendStderrTo(folder.at('supervisor.log'));
   const recording: Recording = { turns: [], events: [] };
   const played = inSlot(join(plan.stateDir, 'slots', 'trials'), plan.maxParallel, async () => {
     plan = await withImage(plan, folder, invocation.env);
@@ -49,6 +51,12 @@ export async function supervise(invocation: Invocation): Promise<undefined> {
   for (const name of WRITTEN_BY_TARGET) await removeTree(folder.at(name));
   publishEvidence(plan, folder, { ...recording, harnessError });
   process.exit(0);
+}
+
+/** This process is older than its folder. A file that is opened gets the lowest free descriptor. */
+function sendStderrTo(path: string): void {
+  closeSync(2);
+  openSync(path, 'w', 0o600);
 }
 
 function breakdown(): Promise<never> {
