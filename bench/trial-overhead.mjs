@@ -56,7 +56,17 @@ async function setUp(bench) {
     const [cpuBefore, processesBefore] = [cpuMsOfOthers(), processesSoFar()];
     let trial;
     const command = await millisecondsOf(() => {
-      const run = gateway.cli('run', 'scenario.json', '--agent', 'bench', '--runtime', 'shell', '--reference', '-o', 'json');
+      const run = gateway.cli(
+        'run',
+        'scenario.json',
+        '--agent',
+        'bench',
+        '--runtime',
+        'shell',
+        '--reference',
+        '-o',
+        'json',
+      );
       [trial] = JSON.parse(run).scenarios[0].trials;
     });
     if (trial.verdict !== 'passed') throw new Error(`the trial did not pass: ${JSON.stringify(trial)}`);

@@ -47,7 +47,10 @@ describe('a trial that outlasts its start', () => {
       writeFileSync(join(workspaces()[0], 'go'), '');
       const { code, why, campaign_id } = await resultOf(running);
       expect(code, why).toBe(0);
-      const records = (await fleet.cli(['campaign', 'evidence', campaign_id])).stdout.trim().split('\n').map(JSON.parse);
+      const records = (await fleet.cli(['campaign', 'evidence', campaign_id])).stdout
+        .trim()
+        .split('\n')
+        .map(JSON.parse);
       return records.filter(({ type }) => type === 'step').map(({ phase, result }) => `${phase} ${result.status}`);
     };
   }

@@ -1,7 +1,14 @@
 import { existsSync, readFileSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { type ConfigFile, expandHome, readConfig, secretTargets, type VaultLookUp, withTwoDashes } from '@myrmex/config';
+import {
+  type ConfigFile,
+  expandHome,
+  readConfig,
+  secretTargets,
+  type VaultLookUp,
+  withTwoDashes,
+} from '@myrmex/config';
 import { ModelParameters, RuntimeName } from '@myrmex/protocol';
 import { MODEL_APIS } from '@myrmex/scenario';
 import * as z from 'zod';
