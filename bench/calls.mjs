@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { held, millisecondsOf, report, sideBySide, usageOf } from './support/figures.mjs';
 import { ECHO, startGateway } from './support/gateway.mjs';
-import { requirePeers, startNrpe, startSsh } from './support/peers.mjs';
+import { startNrpe, startSsh } from './support/peers.mjs';
 import { bin, countArgument, withWorkbench } from './support/workbench.mjs';
 
 const AT_ONCE = 16;
@@ -12,12 +12,11 @@ const ROUND_MS = 3000;
 const WARM_UP_CALLS = 3000;
 const rounds = countArgument(5, 'rounds');
 
-requirePeers();
 await withWorkbench(async (bench) => {
-  const gateway = await startGateway(bench);
-  const agent = await gateway.addAgent('web-1');
   const ssh = await startSsh(bench);
   const nrpe = await startNrpe(bench);
+  const gateway = await startGateway(bench);
+  const agent = await gateway.addAgent('web-1');
 
   /** Starts a client and waits for it. Rejects unless it printed what `ECHO` does. */
   async function client([program, ...args]) {
@@ -28,6 +27,12 @@ await withWorkbench(async (bench) => {
     if (stdout !== 'hi\n') throw new Error(`${program} printed ${JSON.stringify(stdout)}`);
   }
 
+  /** The gateway goes on verifying and indexing its logs after the calls, which must not be at a peer's expense. */
+  async function rateAlone(argv) {
+    process.kill(gateway.process.pid, 'SIGSTOP');
+    return callsPerSecond(() => client(argv)).finally(() => process.kill(gateway.process.pid, 'SIGCONT'));
+  }
+
   let calls = 0;
   const call = () => gateway.echo('web-1').then(() => calls++);
   while (calls < WARM_UP_CALLS) await callsPerSecond(call);
@@ -35,9 +40,9 @@ await withWorkbench(async (bench) => {
   const daemons = [gateway, agent].map(({ process: { pid } }) => ({ pid, before: usageOf(pid).cpuMs }));
   const rate = await sideBySide(rounds, {
     myrmex: () => callsPerSecond(call),
-    ssh: () => callsPerSecond(() => client(ssh.multiplexed)),
-    nrpe: () => callsPerSecond(() => client(nrpe)),
-    spawn: () => callsPerSecond(() => client(ECHO)),
+    ssh: () => rateAlone(ssh.multiplexed),
+    nrpe: () => rateAlone(nrpe),
+    spawn: () => rateAlone(ECHO),
   });
   const [gatewayMs, agentMs] = daemons.map(({ pid, before }) => (usageOf(pid).cpuMs - before) / calls);
 
@@ -53,7 +58,7 @@ await withWorkbench(async (bench) => {
     { measure: '  OpenSSH over ControlMaster', figure: rate.ssh.toFixed(0) },
     { measure: '  NRPE with TLS', figure: rate.nrpe.toFixed(0) },
     { measure: '  Node.js doing nothing but start the command', figure: rate.spawn.toFixed(0) },
-    held('  Myrmex to OpenSSH', rate.myrmex / rate.ssh, { least: 2 }),
+    held('  Myrmex to OpenSSH', rate.myrmex / rate.ssh, { least: 2.5 }),
     held('  Myrmex to NRPE', rate.myrmex / rate.nrpe, { least: 4 }),
     { measure: '  CPU a call, gateway, ms', figure: gatewayMs.toFixed(2) },
     { measure: '  CPU a call, agent without its child, ms', figure: agentMs.toFixed(2) },

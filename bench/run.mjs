@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { fileURLToPath } from 'node:url';
 
-const TARGETS = ['calls', 'fleet', 'verify', 'idle-agent', 'scale', 'load', 'trial-overhead'];
+const TARGETS = ['calls', 'many-hosts', 'fleet', 'verify', 'idle-agent', 'scale', 'load', 'trial-overhead'];
 const OTHERS = [
   'gateways',
   'failover',
