@@ -8,6 +8,7 @@ import type { GatewayPolicy, StaticToken } from '../base/settings.ts';
 import type { Mirrors } from '../peers/mirrors.ts';
 import type { Database } from '../store/database.ts';
 import type { Journal } from '../store/journal.ts';
+import { prepared } from '../store/prepared.ts';
 import type { Schema } from '../store/schema.ts';
 import type { Blocks } from './people/blocks.ts';
 import type { Holder, Source } from './people/holder.ts';
@@ -22,6 +23,8 @@ export const OWN_ORCHESTRATOR = Principal.parse({
 });
 
 type Row = Schema['tokens'];
+
+const selectToken = prepared((db, { id }: { id: string }) => db.selectFrom('tokens').selectAll().where('id', '=', id));
 
 interface Parts {
   db: Database;
@@ -82,10 +85,7 @@ export class Tokens {
   async find(id: string, source?: Source): Promise<Holder | undefined> {
     const task = await this.#parts.taskRights(id);
     if (task) return { token_id: id, name: task.name, person: personNamed(task.name), rights: () => task };
-    const row =
-      source === 'mirror'
-        ? this.#mirror.get(id)
-        : await this.#parts.db.selectFrom('tokens').selectAll().where('id', '=', id).executeTakeFirst();
+    const row = source === 'mirror' ? this.#mirror.get(id) : (await selectToken(this.#parts.db, { id })).rows[0];
     const token = row ? this.#summarise(row) : [...this.#configTokens().values()].find((each) => each.token_id === id);
     return token && this.#holderOf(token, row);
   }

@@ -1,9 +1,10 @@
 import { type HostInfo, Policy } from '@myrmex/protocol';
-import { type Expression, expressionBuilder, type SqlBool, sql } from 'kysely';
+import { type Expression, expressionBuilder, type SelectQueryBuilder, type SqlBool, sql } from 'kysely';
 import * as z from 'zod';
 import type { GatewayPolicy } from '../base/settings.ts';
 import type { Database } from './database.ts';
 import { commitSoon } from './group-commit.ts';
+import { prepared } from './prepared.ts';
 import type { Schema } from './schema.ts';
 
 const Keys = z.array(z.string());
@@ -29,6 +30,15 @@ export interface AgentFilter {
   isRevoked?: boolean | undefined;
 }
 
+/** A host has one such row for each of its tags, or one with none. */
+type TaggedRow = Schema['agents'] & { tag: string | null };
+
+function withTags(db: Database): SelectQueryBuilder<Schema, 'agents', TaggedRow> {
+  return db.selectFrom('agents').leftJoin('agent_tags', 'agent_id', 'id').selectAll('agents').select('tag');
+}
+
+const selectAgent = prepared((db, { id }: { id: string }) => withTags(db).where('id', '=', id));
+
 export class AgentStore {
   readonly #db: Database;
   readonly #policy: () => GatewayPolicy;
@@ -39,7 +49,7 @@ export class AgentStore {
   }
 
   async find(id: string): Promise<AgentRecord | undefined> {
-    return (await this.#withTags(await this.#db.selectFrom('agents').selectAll().where('id', '=', id).execute()))[0];
+    return this.#recordsOf((await selectAgent(this.#db, { id })).rows)[0];
   }
 
   /** Only the ids, in order, for a caller that narrows them further by what the store does not know. */
@@ -53,9 +63,7 @@ export class AgentStore {
 
   async findAll(ids: readonly string[]): Promise<AgentRecord[]> {
     if (ids.length === 0) return [];
-    return this.#withTags(
-      await this.#db.selectFrom('agents').selectAll().where('id', 'in', ids).orderBy('id').execute(),
-    );
+    return this.#recordsOf(await withTags(this.#db).where('id', 'in', ids).orderBy('id').execute());
   }
 
   async activeIds(scope: HostScope): Promise<string[]> {
@@ -134,16 +142,23 @@ export class AgentStore {
     ]);
   }
 
-  async #withTags(rows: Schema['agents'][]): Promise<AgentRecord[]> {
-    if (rows.length === 0) return [];
-    const tags = new Map(rows.map(({ id }) => [id, new Set(this.#policy().agentTags.get(id))]));
-    const stored = this.#db.selectFrom('agent_tags').selectAll();
-    for (const { agent_id, tag } of await stored.where('agent_id', 'in', [...tags.keys()]).execute()) {
-      tags.get(agent_id)?.add(tag);
+  #recordsOf(rows: readonly TaggedRow[]): AgentRecord[] {
+    const records = new Map<string, AgentRecord>();
+    for (const { keys_json, tag, ...row } of rows) {
+      const record = records.get(row.id) ?? recordOf(row, keys_json, this.#policy().agentTags.get(row.id));
+      records.set(row.id, record);
+      if (tag !== null && !record.tags.includes(tag)) record.tags.push(tag);
     }
-    return rows.map(({ keys_json, ...row }) => {
-      const keys = Keys.parse(JSON.parse(keys_json));
-      return { ...row, keys, key: keys.at(-1) ?? row.first_key, tags: [...(tags.get(row.id) ?? [])].sort() };
-    });
+    for (const { tags } of records.values()) tags.sort();
+    return [...records.values()];
   }
+}
+
+function recordOf(
+  row: Omit<Schema['agents'], 'keys_json'>,
+  keysJson: string,
+  tags: readonly string[] = [],
+): AgentRecord {
+  const keys = Keys.parse(JSON.parse(keysJson));
+  return { ...row, keys, key: keys.at(-1) ?? row.first_key, tags: [...new Set(tags)] };
 }

@@ -2,6 +2,7 @@ import type { CallResult } from '@myrmex/protocol';
 import { Store } from './database.ts';
 import { holdName, isPostgres } from './dialect.ts';
 import { commitSoon } from './group-commit.ts';
+import { type Prepared, prepared } from './prepared.ts';
 import type { Schema } from './schema.ts';
 
 /** How long results and idempotency keys are kept. */
@@ -9,17 +10,31 @@ export const CALL_DAYS = 7;
 
 export type CallRow = Schema['calls'];
 
+const insertCall = prepared((db, row: CallRow) =>
+  db
+    .insertInto('calls')
+    .values(row)
+    .onConflict((conflict) => conflict.doNothing()),
+);
+const [keepResult, settleCall] = [finishing({}), finishing({ settled: 1 })];
+
+function finishing(also: Partial<CallRow>): Prepared<Pick<CallRow, 'id' | 'result_json'>, unknown> {
+  return prepared((db, { id, result_json }) => {
+    const update = db
+      .updateTable('calls')
+      .set({ result_json, ...also })
+      .where('id', '=', id);
+    return update.where((eb) => eb('settled', '=', 0).or('result_json', 'is', null));
+  });
+}
+
 /** A row exists from just before a call is sent. Its id and its idempotency key can each be claimed once. */
 export class CallStore extends Store {
   /** False if either is taken. */
   async claim(row: CallRow): Promise<boolean> {
     let isClaimed = false;
     await commitSoon(this.db, async (db) => {
-      const insert = db
-        .insertInto('calls')
-        .values(row)
-        .onConflict((conflict) => conflict.doNothing());
-      isClaimed = (await insert.executeTakeFirst()).numInsertedOrUpdatedRows === 1n;
+      isClaimed = (await insertCall(db, row)).numAffectedRows === 1n;
     });
     if (!isClaimed || !(await this.#isKeyOfRequest(row))) return isClaimed;
     await this.unclaim(row.id);
@@ -46,11 +61,8 @@ export class CallStore extends Store {
 
   /** A result that is settled stays, since another gateway may have learned it from the host meanwhile. */
   finish(result: CallResult, settled: boolean): Promise<void> {
-    const changes = { result_json: JSON.stringify(result), ...(settled && { settled: 1 }) };
-    return commitSoon(this.db, (db) => {
-      const update = db.updateTable('calls').set(changes).where('id', '=', result.call_id);
-      return update.where((eb) => eb('settled', '=', 0).or('result_json', 'is', null)).execute();
-    });
+    const ending = { id: result.call_id, result_json: JSON.stringify(result) };
+    return commitSoon(this.db, (db) => (settled ? settleCall : keepResult)(db, ending));
   }
 
   find(id: string): Promise<CallRow | undefined> {

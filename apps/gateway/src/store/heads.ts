@@ -2,14 +2,20 @@ import { type HeadPage, LIMITS } from '@myrmex/protocol';
 import type { AgentRecord } from './agents.ts';
 import { Store } from './database.ts';
 import { commitSoon } from './group-commit.ts';
+import { prepared } from './prepared.ts';
+import type { Schema } from './schema.ts';
+
+const insertHead = prepared((db, row: Schema['heads']) =>
+  db
+    .insertInto('heads')
+    .values(row)
+    .onConflict((conflict) => conflict.doNothing()),
+);
 
 /** Every head that the gateway witnessed of an agent's log. A log that was cut and grew again fails an early one. */
 export class HeadStore extends Store {
   keep({ first_key }: AgentRecord, seq: number, line: string): Promise<void> {
-    return commitSoon(this.db, (db) => {
-      const insert = db.insertInto('heads').values({ first_key, seq, line });
-      return insert.onConflict((conflict) => conflict.doNothing()).execute();
-    });
+    return commitSoon(this.db, (db) => insertHead(db, { first_key, seq, line }));
   }
 
   async highest({ first_key }: AgentRecord): Promise<string | undefined> {
