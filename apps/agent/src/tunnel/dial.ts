@@ -5,7 +5,7 @@ import { isIP, type Socket } from 'node:net';
 import { connect as connectTls, type TLSSocket } from 'node:tls';
 import { sha256 } from '@myrmex/audit/node';
 import { type AgentFrame, GatewayFrame, LIMITS, Link, TUNNEL_PATH, UNPROVED_ADVICE } from '@myrmex/protocol';
-import { AgentOffer, type Attestation, openChannel, UnprovedError } from '@myrmex/protocol/node';
+import { AgentOffer, type Attestation, openChannel, UnprovedError, writeTogether } from '@myrmex/protocol/node';
 import { WebSocket } from 'ws';
 import type { CertificateTrust } from '../base/config.ts';
 
@@ -15,8 +15,8 @@ export class GatewayLink extends Link<GatewayFrame, AgentFrame> {
   /** Where no certificate vouches for the other end. The handshake verifies it before it sends anything. */
   readonly attestation: Attestation | undefined;
 
-  constructor(webSocket: WebSocket, attestation: Attestation | undefined) {
-    super(webSocket, GatewayFrame);
+  constructor(webSocket: WebSocket, socket: Socket, attestation: Attestation | undefined) {
+    super(webSocket, GatewayFrame, () => writeTogether(socket));
     this.attestation = attestation;
   }
 }
@@ -44,7 +44,7 @@ export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: Ab
     maxPayload: LIMITS.frame_bytes,
     perMessageDeflate: false,
   });
-  const link = new GatewayLink(webSocket, offer?.attestation);
+  const link = new GatewayLink(webSocket, socket, offer?.attestation);
   webSocket.once('open', () => socket.on('data', () => link.heard()));
   return {
     link,

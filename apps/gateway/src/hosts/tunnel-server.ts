@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { AgentFrame, LIMITS, Link, messageOf, TUNNEL_PATH } from '@myrmex/protocol';
+import { writeTogether } from '@myrmex/protocol/node';
 import { type WebSocket, WebSocketServer } from 'ws';
 import type { Strangers } from '../access/strangers.ts';
 import type { GatewayPolicy } from '../base/settings.ts';
@@ -30,7 +31,7 @@ export class TunnelServer {
       return;
     }
     this.#sockets.handleUpgrade(request, socket, head, (webSocket: WebSocket) => {
-      const link: AgentLink = new Link(webSocket, AgentFrame);
+      const link: AgentLink = new Link(webSocket, AgentFrame, () => writeTogether(socket));
       const session = this.#run(link, request.socket);
       this.#sessions.set(link, session);
       void session.then(() => this.#sessions.delete(link));

@@ -19,3 +19,4 @@ export {
 export { replaceFile, syncFolderOf } from './durable-file.ts';
 export { readBootId, readProcessStat } from './process-stat.ts';
 export { readUpTo } from './read-up-to.ts';
+export * from './write-together.ts';

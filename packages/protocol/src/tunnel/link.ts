@@ -22,6 +22,7 @@ export class Link<Incoming, Outgoing extends { type: string }> {
   readonly closed: Promise<string>;
   readonly #socket: Socket;
   readonly #schema: z.ZodType<Incoming>;
+  readonly #beforeWrite: (() => void) | undefined;
   readonly #early: Incoming[] = [];
   #listener: ((frame: Incoming) => void) | undefined;
   #reason: string | undefined;
@@ -29,7 +30,8 @@ export class Link<Incoming, Outgoing extends { type: string }> {
   #deadline: NodeJS.Timeout;
   #beat: NodeJS.Timeout | undefined;
 
-  constructor(socket: Socket, schema: z.ZodType<Incoming>) {
+  constructor(socket: Socket, schema: z.ZodType<Incoming>, beforeWrite?: () => void) {
+    this.#beforeWrite = beforeWrite;
     this.#socket = socket;
     this.#schema = schema;
     this.closed = new Promise((resolve) => {
@@ -93,6 +95,7 @@ export class Link<Incoming, Outgoing extends { type: string }> {
   }
 
   #write(frame: { type: string }): void {
+    this.#beforeWrite?.();
     this.#socket.send(JSON.stringify({ v: TUNNEL_VERSION, ...frame }));
   }
 
