@@ -209,7 +209,9 @@ export class AuditLog {
       return;
     }
     const batch = [waiting];
-    void this.#inTurn(() => {
+    void this.#inTurn(async () => {
+      // Calls that one commit or one read has set going would otherwise leave all but the first for a second sync.
+      await new Promise((settled) => process.nextTick(settled));
       if (this.#gathering === batch) this.#gathering = undefined;
       return this.#writeBatch(batch);
     });

@@ -88,8 +88,8 @@ export class LiveFile {
       await this.#cutBack(handle).catch(() => undefined);
       throw error;
     } finally {
-      // After a sync, a failure to close says nothing about the data.
-      await handle.close().catch(() => undefined);
+      // After a sync, closing says nothing about the data, so nobody waits for it.
+      handle.close().catch(() => undefined);
     }
   }
 
@@ -115,7 +115,7 @@ export class LiveFile {
     const handle = await open(this.#path, flags).catch(unlessMissing);
     if (!handle) throw this.#meddledWith('removed');
     try {
-      this.#checkUntouched(await handle.stat({ bigint: true }), ours);
+      this.#checkUntouched(fstatSync(handle.fd, { bigint: true }), ours);
       if (this.#strayBytes > 0) await this.#cutBack(handle);
       return handle;
     } catch (error) {
