@@ -16,7 +16,7 @@ export function prepared<Values extends object, Row>(
     const kind = isPostgres(db);
     const query = compiled.get(kind) ?? build(db, marksFor(values)).compile();
     compiled.set(kind, query);
-    const parameters = query.parameters.map((each) => (typeof each === 'symbol' ? valueOf(values, each) : each));
+    const parameters = query.parameters.map((each) => (typeof each === 'symbol' ? valueFor(values, each) : each));
     return db.executeQuery({ ...query, parameters });
   };
 }
@@ -25,6 +25,6 @@ function marksFor<Values extends object>(values: Values): Values {
   return new Proxy({ ...values }, { get: (_, name) => Symbol(String(name)) });
 }
 
-function valueOf(values: object, mark: symbol): unknown {
+function valueFor(values: object, mark: symbol): unknown {
   return Reflect.get(values, mark.description ?? '');
 }
