@@ -1,10 +1,11 @@
 // Running `/bin/echo hi` on a host: Myrmex beside OpenSSH and NRPE. Usage: node bench/calls.mjs [ROUNDS]
 import { execFile } from 'node:child_process';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { held, millisecondsOf, report, sideBySide, usageOf } from './support/figures.mjs';
 import { ECHO, startGateway } from './support/gateway.mjs';
 import { startNrpe, startSsh } from './support/peers.mjs';
-import { bin, countArgument, withWorkbench } from './support/workbench.mjs';
+import { bin, countArgument, ROOT, withWorkbench } from './support/workbench.mjs';
 
 const AT_ONCE = 16;
 const ROUND_MS = 3000;
@@ -47,9 +48,12 @@ await withWorkbench(async (bench) => {
   const [gatewayMs, agentMs] = daemons.map(({ pid, before }) => (usageOf(pid).cpuMs - before) / calls);
 
   const request = ['--arguments', JSON.stringify({ name: ECHO[0], args: ECHO.slice(1) })];
+  const body = JSON.stringify({ name: 'web-1__run_command', arguments: JSON.parse(request[1]) });
+  const bareCall = [process.execPath, join(ROOT, 'bench/support/bare-call.cjs'), body];
   const once = await sideBySide(3 * rounds, {
     myrmex: () => millisecondsOf(() => client(bin('myrmex', 'call', 'web-1__run_command', ...request))),
     ssh: () => millisecondsOf(() => client(ssh.fresh)),
+    floor: () => millisecondsOf(() => client(bareCall)),
     node: () => millisecondsOf(() => client([process.execPath, '-e', 'process.stdout.write("hi\\n")'])),
   });
 
@@ -64,6 +68,7 @@ await withWorkbench(async (bench) => {
     { measure: '  CPU a call, agent without its child, ms', figure: agentMs.toFixed(2) },
     { measure: 'One call from process start, ms: myrmex call', figure: once.myrmex.toFixed(0) },
     { measure: '  a fresh ssh', figure: once.ssh.toFixed(0) },
+    { measure: '  Node.js making that one request', figure: once.floor.toFixed(0) },
     { measure: '  Node.js printing a line', figure: once.node.toFixed(0) },
     held('  myrmex call to ssh', once.myrmex / once.ssh, { most: 0.5 }),
   ]);
