@@ -1,16 +1,20 @@
-// Many light agents in one process. Each has its own key and TLS connection, and uses the agent's own code to shake
-// hands, beat, witness and back off. Its log is one entry in memory, it runs nothing, and it checks no certificate.
+// Many light agents in one process. Each has its own key and TLS connection, and uses the agent's own code to wait its
+// turn, shake hands, beat, witness and back off. Its log is one entry in memory, it runs nothing, and it checks no
+// certificate.
 // Usage, once bundled: node stand-ins.cjs COUNT, with MYRMEX_URL, MYRMEX_TOKEN and MYRMEX_CA.
+// On SIGUSR2 it prints how many TCP connections it has made.
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, createSecureContext } from 'node:tls';
+import { createSecureContext } from 'node:tls';
 import { Witness } from '@myrmex/audit';
 import { nodeCrypto, sha256 } from '@myrmex/audit/node';
-import { decodeJoinToken, GatewayFrame, Link, TUNNEL_PATH } from '@myrmex/protocol';
+import { decodeJoinToken, TUNNEL_PATH } from '@myrmex/protocol';
 import { WebSocket } from 'ws';
 import { Backoff } from '../../apps/agent/src/tunnel/backoff.ts';
-import { CONNECT_MS } from '../../apps/agent/src/tunnel/dial.ts';
+import { connectTls } from '../../apps/agent/src/tunnel/connect-tls.ts';
+import { GatewayLink } from '../../apps/agent/src/tunnel/dial.ts';
 import { handshake } from '../../apps/agent/src/tunnel/handshake.ts';
+import { KnownGateways } from '../../apps/agent/src/tunnel/known-gateways.ts';
 import { generateKey } from '../../packages/audit/src/node/host-key.ts';
 import { ENTRY_LABEL, HEAD_LABEL, signLine } from '../../packages/audit/src/signed-line.ts';
 import { apiOf } from './api.mjs';
@@ -18,6 +22,7 @@ import { apiOf } from './api.mjs';
 const JOINING_AT_ONCE = 16;
 const POLICY = { allowed_commands: [{ name: '/bin/echo', args_regex: 'hi' }] };
 const secureContext = createSecureContext({ ca: [], minVersion: 'TLSv1.3' });
+let connections = 0;
 
 async function enrolAll(count) {
   const api = apiOf(process.env);
@@ -42,7 +47,7 @@ async function stayConnected({ url, agent_id: agentId, gateway_key: gatewayKey, 
   const unsigned = { v: 1, seq: 1, hash, ...signer };
   const head = signLine(HEAD_LABEL, JSON.stringify(unsigned), key.sign);
   const host = { agentId, line, own: { head: () => head, hashAt: async () => hash }, highest: undefined };
-  const introduction = { agentId, key, gatewayKey, secret };
+  const introduction = { agentId, key, gateways: new KnownGateways('.', gatewayKey), secret };
   const backoff = new Backoff(Math.random);
   for (;;) {
     let link;
@@ -64,11 +69,11 @@ async function stayConnected({ url, agent_id: agentId, gateway_key: gatewayKey, 
 
 /** The agent's own `dial` sets TLS up anew each time, which ten thousand cannot afford on one core. */
 async function dial(url) {
-  const socket = connect({ host: url.hostname, port: Number(url.port), secureContext, rejectUnauthorized: false });
-  const timer = setTimeout(() => socket.destroy(new Error('no answer')), CONNECT_MS);
-  await once(socket, 'secureConnect').finally(() => clearTimeout(timer));
+  const options = { host: url.hostname, port: Number(url.port), secureContext, rejectUnauthorized: false };
+  const socket = connectTls(options, true).once('connect', () => connections++);
+  await once(socket, 'secureConnect');
   const webSocket = new WebSocket(url, { createConnection: () => socket, perMessageDeflate: false });
-  const link = new Link(webSocket, GatewayFrame);
+  const link = new GatewayLink(webSocket, undefined);
   webSocket.once('open', () => socket.on('data', () => link.heard()));
   return link;
 }
@@ -76,7 +81,7 @@ async function dial(url) {
 function serve(link, welcome, host) {
   const witness = new Witness({
     own: host.own,
-    peer: { log: welcome.log, key: welcome.gatewayKey, highest: host.highest },
+    peer: { log: welcome.log, key: welcome.signer.key, highest: host.highest },
     crypto: nodeCrypto,
     send: (frame) => link.send(frame),
     keep: (_line, head) => {
@@ -107,4 +112,5 @@ function answer({ method, cursor = '0' }, { line }) {
   return { data, next: String(line.length + 1), end: true };
 }
 
+process.on('SIGUSR2', () => console.error(`${connections} connections`));
 void enrolAll(Number(process.argv[2]));

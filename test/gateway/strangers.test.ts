@@ -58,7 +58,7 @@ it('bodies that strangers leave unfinished are not all held', async () => {
 
 describe('who makes room', () => {
   function room() {
-    const strangers = new Strangers({ connections: 64, bytes: 64_000 });
+    const strangers = new Strangers({ connections: () => 64, bytes: 64_000 });
     let remotePort = 0;
     return (remoteAddress, bytesRead = 0) => {
       const ends = { remoteAddress, remotePort: ++remotePort };

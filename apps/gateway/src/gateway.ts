@@ -6,6 +6,7 @@ import { ConfigError } from '@myrmex/config';
 import { canonicalJson, messageOf, shorten, VERSION } from '@myrmex/protocol';
 import { CHANNEL_PATH } from '@myrmex/protocol/node';
 import type { Logger } from 'pino';
+import { HandshakeQueue } from './access/handshake-queue.ts';
 import { Channels } from './api/http/channels.ts';
 import { followAuthorities, loadAuthorities } from './api/http/client-authorities.ts';
 import { LeaderRelay } from './api/http/leader-relay.ts';
@@ -29,10 +30,10 @@ import { Work } from './work.ts';
 
 const STOP_GRACE_MS = 5000;
 /**
- * Short, so that a fleet that returns all at once waits in the hosts' kernels. In a long queue each agent gives up before
- * its turn, and the gateway spends all its time on handshakes with those that have gone.
+ * A plain port has no `HandshakeQueue`. Its backlog is short, since in a long one each agent would give up before its
+ * turn, and the gateway would spend all its time on those that have gone.
  */
-const LISTEN_BACKLOG = 256;
+const LISTEN_BACKLOG = { tls: 4096, plain: 256 };
 
 export interface Gateway {
   /** Resolves if the other gateways give this one up. It rejects where starting afresh would not help. */
@@ -90,6 +91,7 @@ export async function startGateway(
     certificate && tlsOptionsOf(certificate, authorities),
   );
   const trustOnly = authorities && app.server instanceof TlsServer && followAuthorities(app.server, authorities);
+  const handshakes = certificate && new HandshakeQueue(app.server);
   const tunnels = openTunnels(services);
   const drain = new Drain(services, { work, tunnels, requestsEnded });
   const channels = new Channels(app.server, services);
@@ -118,7 +120,7 @@ export async function startGateway(
     await settler.recordInterrupted();
     await services.upstreams.start();
     if (!membership.isShared) await work.recover();
-    await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG }).catch((cause) => {
+    await app.listen({ ...setup.address, backlog: LISTEN_BACKLOG[handshakes ? 'tls' : 'plain'] }).catch((cause) => {
       throw new ConfigError(`cannot listen (${messageOf(cause)}); free the port, or change http_addr`, { cause });
     });
     const bound = app.server.address();
@@ -131,6 +133,7 @@ export async function startGateway(
   } catch (error) {
     peers.stop();
     peerServer.close();
+    handshakes?.close();
     await Promise.all([tunnels.close('the gateway is stopping'), app.close(), services.upstreams.stop()]);
     await services.close();
     throw error;
@@ -188,6 +191,7 @@ export async function startGateway(
     relay.stop();
     const { ended, stopped } = work.stop();
     const closed = app.close();
+    handshakes?.close();
     await Promise.race([Promise.all([results.idle(), ended]), sleep(STOP_GRACE_MS, undefined, { ref: false })]);
     await journal.after('gateway.stopped', {});
     await Promise.all([tunnels.close('the gateway is stopping'), services.upstreams.stop()]);

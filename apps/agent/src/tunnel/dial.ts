@@ -2,14 +2,13 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { isIP, type Socket } from 'node:net';
-import { connect as connectTls, type TLSSocket } from 'node:tls';
+import type { TLSSocket } from 'node:tls';
 import { sha256 } from '@myrmex/audit/node';
 import { type AgentFrame, GatewayFrame, LIMITS, Link, TUNNEL_PATH, UNPROVED_ADVICE } from '@myrmex/protocol';
 import { AgentOffer, type Attestation, openChannel, UnprovedError, writeTogether } from '@myrmex/protocol/node';
 import { WebSocket } from 'ws';
 import type { CertificateTrust } from '../base/config.ts';
-
-export const CONNECT_MS = 15_000;
+import { CONNECT_MS, connectTls, noAnswer } from './connect-tls.ts';
 
 export class GatewayLink extends Link<GatewayFrame, AgentFrame> {
   /** Where no certificate vouches for the other end. The handshake verifies it before it sends anything. */
@@ -31,9 +30,9 @@ export interface Connection {
 }
 
 /** Connects to a gateway. Nothing is sent before its certificate has been accepted, or a channel is open. */
-export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: AbortSignal): Promise<Connection> {
+export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: AbortSignal, { canWait = false } = {}): Promise<Connection> {
   const url = new URL(gatewayUrl.replace(/\/*$/, TUNNEL_PATH));
-  let socket = url.protocol === 'https:' ? await connectSecure(url, trust, stop) : undefined;
+  let socket = url.protocol === 'https:' ? await connectSecure(url, trust, stop, canWait) : undefined;
   let offer: AgentOffer | undefined;
   if (!socket) {
     offer = new AgentOffer();
@@ -71,17 +70,17 @@ async function connectInChannel(url: URL, offer: AgentOffer, stop: AbortSignal):
 }
 
 /** Undefined if only a channel can show that the gateway is at the other end. */
-async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSignal): Promise<Socket | undefined> {
+async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSignal, canWait: boolean): Promise<Socket | undefined> {
   const host = url.hostname.replace(/^\[|\]$/g, '');
-  const socket = connectTls({
+  const options = {
     host,
     port: Number(url.port || 443),
     servername: isIP(host) ? undefined : host,
     ca: trust.caPath ? readFileSync(trust.caPath) : undefined,
     // Checked below, where a pin can stand in for an authority.
     rejectUnauthorized: false,
-  });
-  const timer = setTimeout(() => socket.destroy(noAnswer()), CONNECT_MS);
+  };
+  const socket = connectTls(options, canWait);
   try {
     await once(socket, 'secureConnect', { signal: stop });
     const doubt = doubtAbout(socket, trust);
@@ -92,13 +91,7 @@ async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSigna
   } catch (error) {
     socket.on('error', () => {}).destroy();
     throw error;
-  } finally {
-    clearTimeout(timer);
   }
-}
-
-function noAnswer(): Error {
-  return new Error(`no answer in ${CONNECT_MS / 1000} s`);
 }
 
 function doubtAbout(socket: TLSSocket, { pin, trustCa }: CertificateTrust): string | undefined {

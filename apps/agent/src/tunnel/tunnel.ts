@@ -109,11 +109,12 @@ export class Tunnel {
 
   /** A gateway counts a host as connected only from its hello, so several handshakes may run at once. */
   async #open(route: Route, signal: AbortSignal, problems: Map<string, string>): Promise<Opened> {
-    const { log, memory } = this.#parts;
+    const { log, memory, leases } = this.#parts;
     let connection: Connection | undefined;
     signal.addEventListener('abort', () => connection?.link.cut('no answer came in time'));
     try {
-      connection = await dial(route.url, route.trust, signal);
+      // A host with a fault in force goes ahead of the fleet, since its deadman is running.
+      connection = await dial(route.url, route.trust, signal, { canWait: !leases.hasOpen });
       signal.throwIfAborted();
       const introduction = { agentId: this.#config().identity.agentId, key: log.key, gateways: memory.gateways };
       return { ...connection, route, welcome: await handshake(connection.link, introduction) };

@@ -7,14 +7,15 @@ const WEIGH_MS = 100;
 const CROWD_SHARE = 1 / 16;
 
 export interface StrangerLimits {
-  connections: number;
-  bytes: number;
+  connections(): number;
+  /** Left out where something else bounds what each may send. */
+  bytes?: number;
 }
 
 /** Strangers get at most half of the descriptors, so that the process can always accept and open more. */
 export function strangerLimits(): StrangerLimits {
   const connections = Math.min(LIMITS.unproved_connections, Math.floor(openFileLimit() / 2));
-  return { connections, bytes: LIMITS.unproved_bytes };
+  return { connections: () => connections, bytes: LIMITS.unproved_bytes };
 }
 
 /**
@@ -24,12 +25,16 @@ export function strangerLimits(): StrangerLimits {
 export class Strangers {
   readonly #limits: StrangerLimits;
   /** Oldest first. They are known by their ends, since under TLS a request has another socket object. */
-  readonly #byEnds = new Map<string, { socket: Socket; address: string }>();
+  readonly #byEnds = new Map<string, { socket: Socket; address: string; onClose(): void }>();
   readonly #endsByAddress = new Map<string, Set<string>>();
   #weighing: NodeJS.Timeout | undefined;
 
   constructor(limits: StrangerLimits) {
     this.#limits = limits;
+  }
+
+  get size(): number {
+    return this.#byEnds.size;
   }
 
   /** Takes each connection as the server accepts it. */
@@ -38,11 +43,12 @@ export class Strangers {
     if (address === undefined) return void socket.destroy();
     const ends = endsOf(socket);
     this.#drop(ends);
-    if (this.#byEnds.size >= this.#limits.connections) this.#dropOne();
-    this.#byEnds.set(ends, { socket, address });
+    if (this.#byEnds.size >= this.#limits.connections()) this.#dropOne();
+    const onClose = (): void => this.#forget(ends);
+    this.#byEnds.set(ends, { socket: socket.on('close', onClose), address, onClose });
     this.#endsByAddress.set(address, (this.#endsByAddress.get(address) ?? new Set<string>()).add(ends));
-    socket.once('close', () => this.#byEnds.get(ends)?.socket === socket && this.#forget(ends));
-    this.#weighing ??= setInterval(() => this.#weigh(), WEIGH_MS).unref();
+    const { bytes } = this.#limits;
+    if (bytes !== undefined) this.#weighing ??= setInterval(() => this.#weigh(bytes), WEIGH_MS).unref();
   }
 
   has(socket: Socket): boolean {
@@ -54,16 +60,20 @@ export class Strangers {
     this.#forget(endsOf(socket));
   }
 
+  dropAll(): void {
+    for (const ends of this.#byEnds.keys()) this.#drop(ends);
+  }
+
   #dropOne(): void {
     let crowd = new Set<string>();
     for (const ends of this.#endsByAddress.values()) if (ends.size > crowd.size) crowd = ends;
-    const [oldest] = crowd.size > this.#limits.connections * CROWD_SHARE ? crowd : this.#byEnds.keys();
+    const [oldest] = crowd.size > this.#limits.connections() * CROWD_SHARE ? crowd : this.#byEnds.keys();
     if (oldest) this.#drop(oldest);
   }
 
   /** Whatever has passed may still be held, as half a body or an unread answer. A handshake is too small to be dropped. */
-  #weigh(): void {
-    const { bytes, connections } = this.#limits;
+  #weigh(bytes: number): void {
+    const connections = this.#limits.connections();
     let total = 0;
     for (const { socket } of this.#byEnds.values()) total += bytesOf(socket);
     for (const [ends, { socket }] of this.#byEnds) {
@@ -80,8 +90,10 @@ export class Strangers {
   }
 
   #forget(ends: string): void {
-    const address = this.#byEnds.get(ends)?.address;
-    if (address === undefined) return;
+    const stranger = this.#byEnds.get(ends);
+    if (!stranger) return;
+    const { socket, address, onClose } = stranger;
+    socket.off('close', onClose);
     this.#byEnds.delete(ends);
     const others = this.#endsByAddress.get(address);
     others?.delete(ends);
@@ -100,7 +112,7 @@ function bytesOf({ bytesRead, bytesWritten }: Socket): number {
   return bytesRead + bytesWritten;
 }
 
-function openFileLimit(): number {
+export function openFileLimit(): number {
   try {
     return Number(/^Max open files +(\d+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))?.[1] ?? Infinity);
   } catch {

@@ -11,6 +11,8 @@ import { AgentId, GatewayId, Hex32, Id, PersonName, Signature, Timestamp } from 
 
 export const TUNNEL_VERSION = 1;
 export const TUNNEL_PATH = '/tunnel';
+/** An agent offers this in TLS's list of protocols to say that it will wait for its handshake. It is never chosen. */
+export const PATIENT_PROTOCOL = 'myrmex-patient/1';
 
 const HeadLine = z.string().max(1024);
 const Rotations = z.array(z.string().max(1024)).max(100);

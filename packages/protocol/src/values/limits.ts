@@ -18,6 +18,8 @@ export const LIMITS = {
   handshake_bytes: 128 * KIB,
   unproved_connections: 4096,
   unproved_bytes: 64 * MIB,
+  waiting_connections: 16_384,
+  waiting_seconds: 120,
   config_bytes: MIB,
   allowlist_entries: 512,
   forms_per_entry: 256,

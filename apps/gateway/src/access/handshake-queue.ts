@@ -1,0 +1,110 @@
+import type { Server, Socket } from 'node:net';
+import { LIMITS, PATIENT_PROTOCOL } from '@myrmex/protocol';
+import { openFileLimit, Strangers } from './strangers.ts';
+import { Turns } from './turns.ts';
+
+/** More than a client says before the server's first answer. One that sends more is weighed like any other stranger. */
+const HELLO_BYTES = 4096;
+const HELLO_CHUNKS = 8;
+/** Node.js accepts one connection in a turn of its event loop. Handshakes stand back for so long while more keep coming. */
+const ACCEPTING_MS = 20;
+/** The queue grows only until connections of all kinds have this part of the descriptors. */
+const DESCRIPTOR_SHARE = 3 / 4;
+const LEAST_ROOM = 32;
+
+/**
+ * A TLS handshake takes milliseconds of the event loop, and a fleet returns all at once. So each connection is accepted
+ * at once, and waits here while one handshake is begun in each turn of the loop. A client that has left costs none, and
+ * no place is held for one that stalls.
+ */
+export class HandshakeQueue {
+  readonly #room: Strangers;
+  /** Agents that have said that they will wait. */
+  readonly #patient = new Turns<() => void>('oldest first');
+  /** Callers, other gateways and older agents. The newest is the least likely to give up during its handshake. */
+  readonly #hurried = new Turns<() => void>('newest first');
+  readonly #lines = [this.#hurried, this.#patient];
+  #connections = 0;
+  #isClosed = false;
+  #isServing = false;
+  #hasAccepted = false;
+  #servedAtMs = 0;
+
+  /** The server's listeners for `connection`, of which Node.js's own begins TLS, now hear of each one in its turn. */
+  constructor(server: Server) {
+    const listeners = server.listeners('connection');
+    const begin = (socket: Socket): void => {
+      for (const listener of listeners) listener.call(server, socket);
+    };
+    const descriptors = Math.floor(openFileLimit() * DESCRIPTOR_SHARE);
+    const room = (): number => Math.max(LEAST_ROOM, descriptors - (this.#connections - this.#room.size));
+    this.#room = new Strangers({ connections: () => Math.min(LIMITS.waiting_connections, room()) });
+    server.removeAllListeners('connection').on('connection', (socket: Socket) => this.#admit(socket, begin));
+  }
+
+  /** The server waits for every connection as it closes, and does not know how to end these. */
+  close(): void {
+    this.#isClosed = true;
+    this.#room.dropAll();
+  }
+
+  readonly #countClosed = (): void => {
+    this.#connections--;
+  };
+
+  #admit(socket: Socket, begin: (socket: Socket) => void): void {
+    const { remoteAddress: address } = socket;
+    if (address === undefined || this.#isClosed) return void socket.destroy();
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    let line: Turns<() => void> | undefined;
+    const drop = (): void => void socket.destroy();
+    const timer = setTimeout(drop, LIMITS.waiting_seconds * 1000).unref();
+    const leave = (): void => {
+      clearTimeout(timer);
+      line?.remove(address, start);
+    };
+    const start = (): void => {
+      leave();
+      if (socket.destroyed) return;
+      this.#room.trust(socket);
+      socket.off('data', hear).off('end', drop).off('error', drop).off('close', leave);
+      socket.pause().unshift(Buffer.concat(chunks));
+      begin(socket);
+    };
+    // It goes on reading, since nothing else shows that the client has left.
+    const hear = (chunk: Buffer): void => {
+      chunks.push(chunk);
+      bytes += chunk.length;
+      if (bytes > HELLO_BYTES || chunks.length > HELLO_CHUNKS) start();
+      else if (!line) {
+        line = chunk.includes(PATIENT_PROTOCOL) ? this.#patient : this.#hurried;
+        line.add(address, start);
+        this.#serveSoon();
+      }
+    };
+    socket.on('data', hear).on('end', drop).on('error', drop).on('close', leave).on('close', this.#countClosed);
+    this.#room.admit(socket);
+    this.#connections++;
+    this.#hasAccepted = true;
+  }
+
+  #serveSoon(): void {
+    if (this.#isServing) return;
+    this.#isServing = true;
+    setImmediate(() => {
+      this.#isServing = false;
+      if (!this.#hasAccepted || performance.now() - this.#servedAtMs > ACCEPTING_MS) this.#serveOne();
+      this.#hasAccepted = false;
+      if (this.#lines.some(({ isEmpty }) => !isEmpty)) this.#serveSoon();
+    });
+  }
+
+  /** The two lines take turns, since anyone can join either. */
+  #serveOne(): void {
+    this.#servedAtMs = performance.now();
+    const line = this.#lines.find(({ isEmpty }) => !isEmpty);
+    if (line === this.#lines[0]) this.#lines.reverse();
+    line?.next()?.();
+  }
+}
