@@ -3,6 +3,7 @@ import type { AuditLog } from '@myrmex/audit/node';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import { DatabaseUnreachable, GatewayError } from '../base/errors.ts';
+import { sharingReadings } from '../base/shared-readings.ts';
 import { CopyDisagrees, type LogCopy } from './log-copy.ts';
 
 const WINDOW_MS = 60_000;
@@ -12,6 +13,11 @@ type Fields = Record<string, unknown>;
 
 /** The gateway's ways of writing to its audit log. */
 export class Journal {
+  /**
+   * The log as hosts get to see it. Where it has a copy, they get a head only once its line is there. So whatever becomes
+   * of this gateway's disk, a copy that lacks a witnessed line was cut.
+   */
+  readonly witnessed: WitnessOptions['own'];
   readonly #log: AuditLog;
   readonly #copy: LogCopy | undefined;
   readonly #logger: Logger;
@@ -25,26 +31,16 @@ export class Journal {
     this.#log = log;
     this.#copy = copy;
     this.#logger = logger;
+    this.witnessed = {
+      head: () => (copy ? copy.head : log.head()),
+      hashAt: sharingReadings((seq) => log.hashAt(seq)),
+      pruningOf: (seq) => log.pruningOf(seq),
+      restored: log.restored,
+    };
   }
 
   get isCopied(): boolean {
     return this.#copy !== undefined;
-  }
-
-  /**
-   * The log as hosts get to see it. Where it has a copy, they get a head only once its line is there. So whatever becomes
-   * of this gateway's disk, a copy that lacks a witnessed line was cut.
-   */
-  get witnessed(): WitnessOptions['own'] {
-    const [log, copy] = [this.#log, this.#copy];
-    if (!copy) return log;
-    const { restored } = log;
-    return {
-      head: () => copy.head,
-      hashAt: (seq) => log.hashAt(seq),
-      pruningOf: (seq) => log.pruningOf(seq),
-      restored,
-    };
   }
 
   /** While the log's disk does not answer, nothing new is begun, and nobody waits for what has happened to be written. */
