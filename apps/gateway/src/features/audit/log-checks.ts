@@ -29,6 +29,8 @@ const PERIOD_MS = 60_000;
 const PERIOD_MS_PER_HOST = 1000;
 const HOSTS_AT_ONCE = 4;
 const HOSTS_PER_TURN = 200;
+/** While the fleet grows by this many in a tick, hosts' logs wait. Only enrolled hosts can cause that, and not for long. */
+const RUSH_HOSTS = 20;
 /** How long a search waits for the logs to be read, and for how many hosts' at most. */
 const CATCH_UP_MS = 3000;
 const CATCH_UP_HOSTS = 100;
@@ -78,6 +80,7 @@ export class LogChecks {
   readonly #watch: LogWatch | undefined;
   readonly #looking = new Lane();
   #loops: Promise<void>[] = [];
+  #fleetAtTick = { size: 0, isReturning: false };
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -88,7 +91,8 @@ export class LogChecks {
   }
 
   start(): void {
-    this.#loops = [this.#loop(() => this.#tendChains()), this.#loop(() => this.#tendHosts())];
+    const chores = [async () => this.#countFleet(), () => this.#tendChains(), () => this.#tendHosts()];
+    this.#loops = chores.map((chore) => this.#loop(chore));
   }
 
   async stop(): Promise<void> {
@@ -193,6 +197,11 @@ export class LogChecks {
     return chain.copy?.isAwaited === true && this.furthestSeen(chain) === undefined;
   }
 
+  #countFleet(): void {
+    const { size } = this.#parts.fleet;
+    this.#fleetAtTick = { size, isReturning: size - this.#fleetAtTick.size >= RUSH_HOSTS };
+  }
+
   async #tendChains(): Promise<void> {
     await Promise.all([this.#alarms.refresh(), this.#parts.chains.list()]);
     await this.#look();
@@ -203,7 +212,7 @@ export class LogChecks {
     const running = new Set<Promise<unknown>>();
     let looked = 0;
     for (const connection of this.#parts.fleet.all()) {
-      if (this.#pace.signal.aborted) return;
+      if (this.#pace.signal.aborted || this.#fleetAtTick.isReturning) return;
       if (++looked % HOSTS_PER_TURN === 0) await nextTurn();
       const work = this.#tend(connection)?.finally(() => work && running.delete(work));
       if (work) running.add(work);
