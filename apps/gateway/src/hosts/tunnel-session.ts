@@ -33,13 +33,31 @@ const ALARMS_PER_CONNECTION = 8;
 
 type Hello = Extract<AgentFrame, { type: 'hello' }>;
 
+interface Tunnel {
+  address: string | undefined;
+  heartbeatMs: number;
+}
+
 /** Serves an agent that has proved its key, from its hello to the end of the link. */
-export async function serve(
+export async function serve(link: AgentLink, agent: AgentRecord, tunnel: Tunnel, parts: SessionParts): Promise<void> {
+  const { agents, journal, logger, now } = parts;
+  if (!(await takeIn(link, agent, tunnel, parts))) return;
+  const reason = await link.closed;
+  logger.info({ agent_id: agent.id, reason }, 'agent disconnected');
+  await journal.after('agent.disconnected', { agent_id: agent.id, reason });
+  await agents.recordSeen(agent, now()).catch((error) => logger.warn({ agent_id: agent.id }, messageOf(error)));
+}
+
+/**
+ * Says whether the host has joined the fleet. It returns as soon as it has, since a function that waited for the link's
+ * end would hold each host's own copy of the allowlist until then.
+ */
+async function takeIn(
   link: AgentLink,
   agent: AgentRecord,
-  { address, heartbeatMs }: { address: string | undefined; heartbeatMs: number },
+  { address, heartbeatMs }: Tunnel,
   parts: SessionParts,
-): Promise<void> {
+): Promise<boolean> {
   const { agents, fleet, policies, journal, alarms, logger, now } = parts;
   const hello = await link.next();
   if (hello.type !== 'hello') throw new Error(`"${hello.type}" came in place of "hello"`);
@@ -89,7 +107,7 @@ export async function serve(
 
   // A host may hold its hello back until it is revoked or replaced, and must not then push its successor out.
   await cutIfOutdated();
-  if (!link.isOpen) return;
+  if (!link.isOpen) return false;
   record('agent.connected', hello);
   trouble.hear(hello.trouble);
   fleet.add(connection);
@@ -101,11 +119,7 @@ export async function serve(
   link.listen(heartbeatMs, onFrame, () => connection.beat());
   // A revocation since the first look found no tunnel to cut.
   await cutIfOutdated();
-
-  const reason = await link.closed;
-  logger.info({ agent_id: agent.id, reason }, 'agent disconnected');
-  await journal.after('agent.disconnected', { agent_id: agent.id, reason });
-  await agents.recordSeen(agent, now()).catch(warn);
+  return true;
 }
 
 async function witnessFor(link: AgentLink, agent: AgentRecord, parts: SessionParts): Promise<Witness> {
