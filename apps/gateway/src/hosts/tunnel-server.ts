@@ -30,9 +30,11 @@ export class TunnelServer {
       socket.on('error', () => {}).end(`HTTP/1.1 ${status}\r\nConnection: close\r\n\r\n`, () => socket.destroy());
       return;
     }
+    // A function that named `request` would keep it, and all its headers, for as long as the tunnel lasts.
+    const { socket: underlying } = request;
     this.#sockets.handleUpgrade(request, socket, head, (webSocket: WebSocket) => {
       const link: AgentLink = new Link(webSocket, AgentFrame, () => writeTogether(socket));
-      const session = this.#run(link, request.socket);
+      const session = this.#run(link, underlying);
       this.#sessions.set(link, session);
       void session.then(() => this.#sessions.delete(link));
     });
