@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect as connectTcp } from 'node:net';
-import { PassThrough, Duplex } from 'node:stream';
+import { Duplex, PassThrough } from 'node:stream';
 import { connect, createServer } from 'node:tls';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { connectTls } from '../../apps/agent/src/tunnel/connect-tls.ts';

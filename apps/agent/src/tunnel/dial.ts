@@ -30,7 +30,12 @@ export interface Connection {
 }
 
 /** Connects to a gateway. Nothing is sent before its certificate has been accepted, or a channel is open. */
-export async function dial(gatewayUrl: string, trust: CertificateTrust, stop: AbortSignal, { canWait = false } = {}): Promise<Connection> {
+export async function dial(
+  gatewayUrl: string,
+  trust: CertificateTrust,
+  stop: AbortSignal,
+  { canWait = false } = {},
+): Promise<Connection> {
   const url = new URL(gatewayUrl.replace(/\/*$/, TUNNEL_PATH));
   let socket = url.protocol === 'https:' ? await connectSecure(url, trust, stop, canWait) : undefined;
   let offer: AgentOffer | undefined;
@@ -70,7 +75,12 @@ async function connectInChannel(url: URL, offer: AgentOffer, stop: AbortSignal):
 }
 
 /** Undefined if only a channel can show that the gateway is at the other end. */
-async function connectSecure(url: URL, trust: CertificateTrust, stop: AbortSignal, canWait: boolean): Promise<Socket | undefined> {
+async function connectSecure(
+  url: URL,
+  trust: CertificateTrust,
+  stop: AbortSignal,
+  canWait: boolean,
+): Promise<Socket | undefined> {
   const host = url.hostname.replace(/^\[|\]$/g, '');
   const options = {
     host,
