@@ -20,6 +20,7 @@ import { Drain } from './drain.ts';
 import { followLog, requireAgreeingCopy } from './features/audit/own-files.ts';
 import { openRetention } from './features/retention/retention.ts';
 import { shareHosts } from './hosts/host-news.ts';
+import { keepHeapLean } from './hosts/lean-heap.ts';
 import { TunnelServer } from './hosts/tunnel-server.ts';
 import { keepInStep } from './in-step.ts';
 import { PEER_PATH } from './peers/frames.ts';
@@ -93,6 +94,7 @@ export async function startGateway(
   const trustOnly = authorities && app.server instanceof TlsServer && followAuthorities(app.server, authorities);
   const handshakes = certificate && new HandshakeQueue(app.server);
   const tunnels = openTunnels(services);
+  keepHeapLean(services.fleet);
   const drain = new Drain(services, { work, tunnels, requestsEnded });
   const channels = new Channels(app.server, services);
   // Its hosts are of no use to the others while they stay here.
