@@ -8,7 +8,7 @@ const GAP_MS = 250;
  */
 export function sharingReadings<Key, Value>(read: (key: Key) => Promise<Value>): (key: Key) => Promise<Value> {
   const recent = new Map<Key, { gapOver: Promise<unknown>; next?: Promise<Value> }>();
-  return function readSoon(key) {
+  return function readSoon(key: Key): Promise<Value> {
     const last = recent.get(key);
     if (last) {
       last.next ??= last.gapOver.then(() => readSoon(key));
