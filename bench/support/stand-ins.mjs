@@ -73,7 +73,7 @@ async function dial(url) {
   const socket = connectTls(options, true).once('connect', () => connections++);
   await once(socket, 'secureConnect');
   const webSocket = new WebSocket(url, { createConnection: () => socket, perMessageDeflate: false });
-  const link = new GatewayLink(webSocket, undefined);
+  const link = new GatewayLink(webSocket, socket, undefined);
   webSocket.once('open', () => socket.on('data', () => link.heard()));
   return link;
 }

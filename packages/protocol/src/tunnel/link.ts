@@ -25,6 +25,7 @@ export class Link<Incoming, Outgoing extends { type: string }> {
   readonly #beforeWrite: (() => void) | undefined;
   readonly #early: Incoming[] = [];
   #listener: ((frame: Incoming) => void) | undefined;
+  #rejectNext: ((error: Error) => void) | undefined;
   #reason: string | undefined;
   #resolveClosed: (reason: string) => void = () => {};
   #deadline: NodeJS.Timeout;
@@ -56,11 +57,13 @@ export class Link<Incoming, Outgoing extends { type: string }> {
     return new Promise((resolve, reject) => {
       const waiting = this.#early.shift();
       if (waiting) return resolve(waiting);
+      if (!this.isOpen) return reject(new Error(this.#reason));
+      // Waiting on `closed` would keep the frame for as long as the link lasts.
+      this.#rejectNext = reject;
       this.#listener = (frame) => {
-        this.#listener = undefined;
+        [this.#listener, this.#rejectNext] = [undefined, undefined];
         resolve(frame);
       };
-      void this.closed.then((reason) => reject(new Error(reason)));
     });
   }
 
@@ -128,6 +131,7 @@ export class Link<Incoming, Outgoing extends { type: string }> {
     clearTimeout(this.#deadline);
     clearInterval(this.#beat);
     this.#resolveClosed(reason);
+    this.#rejectNext?.(new Error(reason));
     return true;
   }
 }
