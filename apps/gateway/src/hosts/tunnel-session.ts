@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { peekHead, Witness } from '@myrmex/audit';
 import { nodeCrypto } from '@myrmex/audit/node';
 import { type AgentFrame, messageOf } from '@myrmex/protocol';
@@ -30,6 +31,7 @@ export interface SessionParts extends HandshakeParts {
 
 /** An honest host has one thing to say, and each alarm costs a row and a line of the log. */
 const ALARMS_PER_CONNECTION = 8;
+const GATHER_MS = 250;
 
 type Hello = Extract<AgentFrame, { type: 'hello' }>;
 
@@ -66,14 +68,15 @@ async function takeIn(
   const trouble = new TroubleListener(connection, parts);
   let alarmsHeard = 0;
 
-  function record(event: string, { host }: Hello): void {
+  function record(event: string, { host }: Hello, stored?: AgentRecord): void {
     void journal.after(event, {
       agent_id: agent.id,
       address,
       policy_hash: connection.policy.hash,
       version: host.version,
     });
-    agents.recordHello(agent, host, connection.policy, now()).catch(warn);
+    const isKnown = stored?.policy_hash === connection.policy.hash && isSameHost(stored, host);
+    (isKnown ? recordReturn(connection, parts) : agents.recordHello(agent, host, connection.policy, now())).catch(warn);
   }
 
   function onFrame(frame: AgentFrame): void {
@@ -100,15 +103,16 @@ async function takeIn(
     fleet.emit('changed', connection);
   }
 
-  async function cutIfOutdated(): Promise<void> {
+  async function cutIfOutdated(): Promise<AgentRecord | undefined> {
     const current = await agents.find(agent.id);
     if (current?.key !== agent.key || current.revoked_at) link.cut('the agent was revoked, or has another key now');
+    return current;
   }
 
   // A host may hold its hello back until it is revoked or replaced, and must not then push its successor out.
-  await cutIfOutdated();
+  const stored = await cutIfOutdated();
   if (!link.isOpen) return false;
-  record('agent.connected', hello);
+  record('agent.connected', hello, stored);
   trouble.hear(hello.trouble);
   fleet.add(connection);
   parts.onConnected(agent.id);
@@ -120,6 +124,17 @@ async function takeIn(
   // A revocation since the first look found no tunnel to cut.
   await cutIfOutdated();
   return true;
+}
+
+function isSameHost(stored: AgentRecord, { hostname, os, version }: Hello['host']): boolean {
+  return stored.hostname === hostname && stored.os === os && stored.version === version;
+}
+
+/** Only the time is new. All hosts that return within one period wake together at its end, and so share a commit. */
+async function recordReturn(connection: Connection, { agents, now }: SessionParts): Promise<void> {
+  await sleep(GATHER_MS - (performance.now() % GATHER_MS), undefined, { ref: false });
+  // The end of a tunnel is recorded by itself.
+  if (connection.isOpen) await agents.recordSeen(connection.agent, now());
 }
 
 async function witnessFor(link: AgentLink, agent: AgentRecord, parts: SessionParts): Promise<Witness> {
