@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect as connectTcp } from 'node:net';
 import { Duplex, PassThrough } from 'node:stream';
 import { connect, createServer } from 'node:tls';
+import { PATIENT_PROTOCOL } from '@myrmex/protocol';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { connectTls } from '../../apps/agent/src/tunnel/connect-tls.ts';
 import { HandshakeQueue } from '../../apps/gateway/src/access/handshake-queue.ts';
@@ -19,7 +20,7 @@ async function heldServer() {
   const server = createServer({ cert, key }, (socket) => socket.on('error', () => {}).pipe(socket));
   const [begun, accepted] = [[], []];
   server.on('connection', ({ remotePort }) => begun.push(remotePort));
-  const queue = new HandshakeQueue(server);
+  const queue = new HandshakeQueue(server, { has: () => true });
   server.on('connection', (socket) => accepted.push(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   vi.useFakeTimers({ toFake: ['setImmediate'] });
@@ -38,7 +39,7 @@ async function heldServer() {
     const far = await until(() => accepted.find((each) => each.remotePort === localPort && each.bytesRead > 0));
     return { socket, localPort, far };
   }
-  return { port, queue, begun, arrive, release: () => vi.runAllTimers() };
+  return { port, accepted, begun, arrive, release: () => vi.runAllTimers() };
 }
 
 it('lets a caller pass the agents that wait, who keep their order and are served in turn with callers', async () => {
@@ -82,6 +83,26 @@ it('holds no place for clients that say nothing, or stop after their first words
   release();
 
   await once(socket, 'secureConnect');
+});
+
+it('lets only 256 agents be unproved at once, and passes callers meanwhile and the next agent in the end', async () => {
+  const { port, begun, arrive, accepted } = await heldServer();
+  vi.useFakeTimers({ toFake: ['setImmediate', 'setTimeout', 'clearTimeout', 'performance'] });
+  for (let n = 0; n < 257; n++) {
+    const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
+    onTestFinished(() => void socket.destroy());
+    await new Promise((sent) => socket.write(`\x16\x03\x01\x01\x00${PATIENT_PROTOCOL}`, sent));
+  }
+  await until(() => accepted.filter(({ bytesRead }) => bytesRead > 0).length === 257);
+  vi.advanceTimersByTime(1000);
+  expect(begun).toHaveLength(256);
+
+  const caller = await arrive(false);
+  vi.advanceTimersByTime(1000);
+  expect(begun.slice(256)).toEqual([caller.localPort]);
+
+  vi.advanceTimersByTime(4000);
+  expect(begun).toHaveLength(258);
 });
 
 it('keeps no more than a hello of what a client sends', async () => {

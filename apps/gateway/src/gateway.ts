@@ -92,7 +92,7 @@ export async function startGateway(
     certificate && tlsOptionsOf(certificate, authorities),
   );
   const trustOnly = authorities && app.server instanceof TlsServer && followAuthorities(app.server, authorities);
-  const handshakes = certificate && new HandshakeQueue(app.server);
+  const handshakes = certificate && new HandshakeQueue(app.server, services.strangers);
   const tunnels = openTunnels(services);
   keepHeapLean(services.fleet);
   const drain = new Drain(services, { work, tunnels, requestsEnded });

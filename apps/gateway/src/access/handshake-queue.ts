@@ -11,11 +11,17 @@ const ACCEPTING_MS = 20;
 /** The queue grows only until connections of all kinds have this part of the descriptors. */
 const DESCRIPTOR_SHARE = 3 / 4;
 const LEAST_ROOM = 32;
+/**
+ * While so many agents have been let in and have not proved their keys, the next ones wait: a slow line would otherwise
+ * let them all run out of time. Each counts only briefly, so strangers who stall can slow the line but not stop it.
+ */
+const UNDER_WAY = 256;
+const UNDER_WAY_MS = 5000;
+const LOOK_AGAIN_MS = 20;
 
 /**
  * A TLS handshake takes milliseconds of the event loop, and a fleet returns all at once. So each connection is accepted
- * at once, and waits here while one handshake is begun in each turn of the loop. A client that has left costs none, and
- * no place is held for one that stalls.
+ * at once, and waits here while one handshake is begun in each turn of the loop. A client that has left costs none.
  */
 export class HandshakeQueue {
   readonly #room: Strangers;
@@ -24,6 +30,9 @@ export class HandshakeQueue {
   /** Callers, other gateways and older agents. The newest is the least likely to give up during its handshake. */
   readonly #hurried = new Turns<() => void>('newest first');
   readonly #lines = [this.#hurried, this.#patient];
+  readonly #unproved: Strangers;
+  #underWay: { socket: Socket; sinceMs: number }[] = [];
+  #lookingAgain: NodeJS.Timeout | undefined;
   #connections = 0;
   #isClosed = false;
   #isServing = false;
@@ -31,7 +40,8 @@ export class HandshakeQueue {
   #servedAtMs = 0;
 
   /** The server's listeners for `connection`, of which Node.js's own begins TLS, now hear of each one in its turn. */
-  constructor(server: Server) {
+  constructor(server: Server, unproved: Strangers) {
+    this.#unproved = unproved;
     const listeners = server.listeners('connection');
     const begin = (socket: Socket): void => {
       for (const listener of listeners) listener.call(server, socket);
@@ -71,6 +81,7 @@ export class HandshakeQueue {
       socket.off('data', hear).off('end', drop).off('error', drop).off('close', leave);
       socket.pause().unshift(Buffer.concat(chunks));
       begin(socket);
+      if (line === this.#patient && this.#hasRoom()) this.#underWay.push({ socket, sinceMs: performance.now() });
     };
     // It goes on reading, since nothing else shows that the client has left.
     const hear = (chunk: Buffer): void => {
@@ -96,14 +107,27 @@ export class HandshakeQueue {
       this.#isServing = false;
       if (!this.#hasAccepted || performance.now() - this.#servedAtMs > ACCEPTING_MS) this.#serveOne();
       this.#hasAccepted = false;
-      if (this.#lines.some(({ isEmpty }) => !isEmpty)) this.#serveSoon();
+      clearTimeout(this.#lookingAgain);
+      if (this.#nextLine()) this.#serveSoon();
+      else if (!this.#patient.isEmpty) this.#lookingAgain = setTimeout(() => this.#serveSoon(), LOOK_AGAIN_MS);
     });
+  }
+
+  #nextLine(): Turns<() => void> | undefined {
+    return this.#lines.find((line) => !line.isEmpty && (line === this.#hurried || this.#hasRoom()));
+  }
+
+  #hasRoom(): boolean {
+    if (this.#underWay.length < UNDER_WAY) return true;
+    const oldestMs = performance.now() - UNDER_WAY_MS;
+    this.#underWay = this.#underWay.filter(({ socket, sinceMs }) => sinceMs > oldestMs && this.#unproved.has(socket));
+    return this.#underWay.length < UNDER_WAY;
   }
 
   /** The two lines take turns, since anyone can join either. */
   #serveOne(): void {
     this.#servedAtMs = performance.now();
-    const line = this.#lines.find(({ isEmpty }) => !isEmpty);
+    const line = this.#nextLine();
     if (line === this.#lines[0]) this.#lines.reverse();
     line?.next()?.();
   }
