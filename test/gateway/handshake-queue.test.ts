@@ -86,23 +86,24 @@ it('holds no place for clients that say nothing, or stop after their first words
 });
 
 it('lets only 256 agents be unproved at once, and passes callers meanwhile and the next agent in the end', async () => {
-  const { port, begun, arrive, accepted } = await heldServer();
-  vi.useFakeTimers({ toFake: ['setImmediate', 'setTimeout', 'clearTimeout', 'performance'] });
+  const { port, begun, arrive, accepted, release } = await heldServer();
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(1000);
+  onTestFinished(() => clock.mockRestore());
   for (let n = 0; n < 257; n++) {
     const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
     onTestFinished(() => void socket.destroy());
     await new Promise((sent) => socket.write(`\x16\x03\x01\x01\x00${PATIENT_PROTOCOL}`, sent));
   }
   await until(() => accepted.filter(({ bytesRead }) => bytesRead > 0).length === 257);
-  vi.advanceTimersByTime(1000);
+  release();
   expect(begun).toHaveLength(256);
 
   const caller = await arrive(false);
-  vi.advanceTimersByTime(1000);
+  release();
   expect(begun.slice(256)).toEqual([caller.localPort]);
 
-  vi.advanceTimersByTime(4000);
-  expect(begun).toHaveLength(258);
+  clock.mockReturnValue(6001);
+  await until(() => release() && begun.length === 258);
 });
 
 it('keeps no more than a hello of what a client sends', async () => {
