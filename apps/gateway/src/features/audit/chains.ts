@@ -1,6 +1,7 @@
 import { type Entry, GatewayKeys, type LogPruning, peekHead, pruningsOf, type Removal, tiesIn } from '@myrmex/audit';
 import { type AuditLog, nodeCrypto } from '@myrmex/audit/node';
 import { GatewayError } from '../../base/errors.ts';
+import { within } from '../../base/in-time.ts';
 import type { Topic } from '../../peers/frames.ts';
 import type { PeerServer } from '../../peers/peer-server.ts';
 import type { Peers } from '../../peers/peers.ts';
@@ -10,7 +11,6 @@ import { type GatewayRow, GatewayStore, isLive } from '../../store/gateways.ts';
 import { keepKeyLine } from '../../store/key-lines.ts';
 import type { LogCopy } from '../../store/log-copy.ts';
 import { type ChainReader, CopyReader, fileReader } from './chain-reader.ts';
-import { within } from './pace.ts';
 
 /** Has a gateway copy all that its log holds. */
 export const COPY_LOG: Topic<undefined> = { name: 'copy_log' };

@@ -4,6 +4,7 @@ import { type AuditLog, LogWatch } from '@myrmex/audit/node';
 import { type LogVerdict, messageOf } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { within } from '../../base/in-time.ts';
 import type { Alarms } from '../../hosts/alarms.ts';
 import type { Fleet } from '../../hosts/fleet.ts';
 import type { Host } from '../../hosts/host.ts';
@@ -18,7 +19,7 @@ import type { IndexFile } from './index-file.ts';
 import { isChain, LogAlarms, type Owner } from './log-alarms.ts';
 import { LogCheck } from './log-check.ts';
 import { chainSource, hostSource, type KeptHead, keptHead, type LogSource } from './log-source.ts';
-import { Lane, Pace, within } from './pace.ts';
+import { Lane, Pace } from './pace.ts';
 import { verdictOf } from './verdict.ts';
 
 const TICK_MS = 1000;

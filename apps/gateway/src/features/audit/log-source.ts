@@ -12,10 +12,11 @@ import {
 import { nodeCrypto, type Page, type ReadNewest } from '@myrmex/audit/node';
 import { HeadPage, LogLines, LogPage, type Question } from '@myrmex/protocol';
 import type * as z from 'zod';
+import { within } from '../../base/in-time.ts';
 import type { Host } from '../../hosts/host.ts';
 import type { HeadStore } from '../../store/heads.ts';
 import type { Chain } from './chains.ts';
-import { type Pace, within } from './pace.ts';
+import type { Pace } from './pace.ts';
 
 const PAGE_BYTES = 256 * 1024;
 /** A host that is silent for longer is tried again later, so that it keeps no other from its turn. */

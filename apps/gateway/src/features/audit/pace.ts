@@ -45,15 +45,6 @@ export class Pace {
   }
 }
 
-/** Gives undefined if `work` takes longer than that. It goes on all the same. */
-export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), ms).unref();
-  });
-  return Promise.race([work, late]).finally(() => clearTimeout(timer));
-}
-
 /** Runs a task that never rejects, one run at a time. All who ask during a run share the next one. */
 export class Lane {
   #running: Promise<void> | undefined;

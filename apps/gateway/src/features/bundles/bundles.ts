@@ -18,6 +18,7 @@ import {
   timestampOf,
 } from '@myrmex/protocol';
 import { GatewayError } from '../../base/errors.ts';
+import { within } from '../../base/in-time.ts';
 import type { Topic } from '../../peers/frames.ts';
 import type { PeerServer } from '../../peers/peer-server.ts';
 import type { Peers } from '../../peers/peers.ts';
@@ -26,7 +27,6 @@ import type { Journal } from '../../store/journal.ts';
 import { pageOf } from '../../store/pages.ts';
 import type { RunStore } from '../../store/runs.ts';
 import type { Chain, Chains } from '../audit/chains.ts';
-import { within } from '../audit/pace.ts';
 import { findPrunings, findRange, type LogRange, linesBetween, runEvents } from './log-range.ts';
 import { claimsOf, evidenceRows, originOf, type StoredRunParts } from './stored-run.ts';
 
