@@ -1,12 +1,12 @@
 import { NO_CALL_ID } from '@myrmex/client';
-import { type CallResult, counted, isUpstreamCall, printable } from '@myrmex/protocol';
+import { type CallResult, counted, GATEWAY, isUpstreamCall, printable } from '@myrmex/protocol';
 import type { Output } from '../terminal/output.ts';
 
 export async function reportCall(result: CallResult, output: Output): Promise<void> {
   if (output.json) output.printJson(result);
   else if (result.data && result.stdout === '') output.printJson(result.data);
   // The gateway's own tools give a model's words, and no program's bytes.
-  else if (result.agent_id === 'gateway') output.print(result.stdout.split('\n').slice(0, -1));
+  else if (result.agent_id === GATEWAY) output.print(result.stdout.split('\n').slice(0, -1));
   else output.relay('stdout', result.stdout);
   // Where both streams go to one place, stdout comes first.
   await output.flush();

@@ -35,9 +35,6 @@ export const FINDING_CODES = [
 /** Worst first. `unknown`: the doctor could not look. `note`: nothing that is set up depends on it. */
 export const SEVERITIES = ['error', 'unknown', 'warning', 'note'] as const;
 
-/** No agent may have this id. */
-export const GATEWAY = 'gateway';
-
 export interface Diagnosis {
   severity: (typeof SEVERITIES)[number];
   code: (typeof FINDING_CODES)[number];

@@ -1,8 +1,8 @@
-import { AgentId, counted, EXIT, type ExitCode, Tag } from '@myrmex/protocol';
+import { AgentId, counted, EXIT, type ExitCode, GATEWAY, Tag } from '@myrmex/protocol';
 import { Option } from 'commander';
 import type { CommandDefinition } from '../base/command.ts';
 import { fitting, listOf } from '../base/option-values.ts';
-import { type Diagnosis, type Examination, GATEWAY, SEVERITIES } from '../checkup/diagnosis.ts';
+import { type Diagnosis, type Examination, SEVERITIES } from '../checkup/diagnosis.ts';
 import type { Output } from '../terminal/output.ts';
 import type { HostChoice } from './examine-fleet.ts';
 

@@ -1,10 +1,10 @@
 import { type Client, ClientError } from '@myrmex/client';
-import { type AgentSummary, EXIT } from '@myrmex/protocol';
+import { type AgentSummary, EXIT, GATEWAY } from '@myrmex/protocol';
 import pLimit from 'p-limit';
 import { CliError } from '../base/cli-error.ts';
 import type { Context } from '../base/command.ts';
 import { describeFailure } from '../base/failure.ts';
-import { askForCheckup, type Diagnosis, type Examination, GATEWAY, notExamined } from '../checkup/diagnosis.ts';
+import { askForCheckup, type Diagnosis, type Examination, notExamined } from '../checkup/diagnosis.ts';
 import { judgeHost } from '../checkup/judge-host.ts';
 import { hostsWithTags, tagsText } from '../fleet/agents.ts';
 import {

@@ -1,11 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { readConfig } from '@myrmex/config';
-import { EXIT, GatewayCheckup, HostCheckup } from '@myrmex/protocol';
+import { EXIT, GATEWAY, GatewayCheckup, HostCheckup } from '@myrmex/protocol';
 import * as z from 'zod';
 import { CliError } from '../base/cli-error.ts';
 import type { Environment } from '../base/command.ts';
-import { type Examination, GATEWAY } from '../checkup/diagnosis.ts';
+import type { Examination } from '../checkup/diagnosis.ts';
 import { judgeFile, judgeHost } from '../checkup/judge-host.ts';
 import { findBundles } from '../local/daemons.ts';
 import { Processes } from '../local/processes.ts';

@@ -8,6 +8,7 @@ import {
   type Alarm,
   CONTEXT_CURE,
   counted,
+  GATEWAY,
   type GatewayCheckup,
   type Halt,
   type HostLease,
@@ -15,7 +16,7 @@ import {
   type Status,
   type Unwritable,
 } from '@myrmex/protocol';
-import { type Diagnosis, GATEWAY } from '../checkup/diagnosis.ts';
+import type { Diagnosis } from '../checkup/diagnosis.ts';
 import { clearCommand, haltText } from '../fleet/halt.ts';
 
 const DEADLINE_MS = 10_000;

@@ -1,5 +1,5 @@
-import type { GatewayList, GatewaySummary } from '@myrmex/protocol';
-import { type Diagnosis, GATEWAY } from '../checkup/diagnosis.ts';
+import { GATEWAY, type GatewayList, type GatewaySummary } from '@myrmex/protocol';
+import type { Diagnosis } from '../checkup/diagnosis.ts';
 
 type Finding = Omit<Diagnosis, 'subject'>;
 

@@ -1,12 +1,15 @@
 import * as z from 'zod';
 
+/** Stands for the gateway itself where a host's id is expected. So no host or upstream server may have it. */
+export const GATEWAY = 'gateway';
+
 export const AgentId = z
   .string()
   .regex(/^[A-Za-z0-9]([A-Za-z0-9._-]{0,126}[A-Za-z0-9])?$/, {
     error: 'an agent id is 1 to 128 letters, digits, ".", "_" or "-", and starts and ends with a letter or digit',
   })
   .refine((id) => !id.includes('__'), { error: 'an agent id may not hold "__", which separates it from a tool name' })
-  .refine((id) => id.toLowerCase() !== 'gateway', { error: 'the agent id "gateway" is reserved' });
+  .refine((id) => id.toLowerCase() !== GATEWAY, { error: `the agent id "${GATEWAY}" is reserved` });
 
 export const Tag = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._:=/-]{0,63}$/, {
   error: 'a tag is 1 to 64 letters, digits or "._:=/-", and starts with a letter or digit',

@@ -1,4 +1,4 @@
-import { AgentSummary, type Alarm, type Status, type UpstreamSummary } from '@myrmex/protocol';
+import { AgentSummary, type Alarm, GATEWAY, type Status, type UpstreamSummary } from '@myrmex/protocol';
 import type { JSX } from 'preact';
 import { useData } from '../../api/hooks.ts';
 import { useSession } from '../../api/session.ts';
@@ -59,7 +59,7 @@ const ALARM_COLUMNS: Column<Alarm>[] = [
     title: 'Host',
     // No host may have this name. It marks an alarm about the gateway's own log.
     cell: ({ agent_id }) =>
-      agent_id === 'gateway' ? <a href={pageUrl(['audit'])}>gateway</a> : <HostLinks ids={[agent_id]} />,
+      agent_id === GATEWAY ? <a href={pageUrl(['audit'])}>gateway</a> : <HostLinks ids={[agent_id]} />,
   },
   {
     title: 'What',

@@ -1,4 +1,4 @@
-import { KeptSource, ScenarioFiles, ScenarioList, SourceChoice } from '@myrmex/protocol';
+import { GATEWAY, KeptSource, ScenarioFiles, ScenarioList, SourceChoice } from '@myrmex/protocol';
 import { requireTool } from '../../access/rights.ts';
 import type { Sources } from '../../features/explore/sources.ts';
 import type { Gate } from '../../gate/gate.ts';
@@ -9,7 +9,7 @@ import { type Routes, route } from '../http/route-plugin.ts';
 export const draftRoutes: Routes<{ sources: Sources; gate: Gate }> = async (app, { sources, gate }) => {
   app.addHook('preHandler', async (request) => {
     requireTool(callerOf(request), 'run_command');
-    await gate.takeRate(callerOf(request), 'gateway', 'run_command');
+    await gate.takeRate(callerOf(request), GATEWAY, 'run_command');
   });
 
   app.post(

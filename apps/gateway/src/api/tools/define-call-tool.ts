@@ -4,6 +4,7 @@ import {
   CallResult,
   type CallStatus,
   type ErrorInfo,
+  GATEWAY,
   IdempotencyKey,
   type Principal,
   silentEnding,
@@ -22,9 +23,6 @@ import type { Journal } from '../../store/journal.ts';
 import { type GatewayTool, requirePermission, type ToolContext, type ToolPermission } from './define-tool.ts';
 import { inputSchemaOf, outputSchemaOf } from './schemas.ts';
 import { callResult } from './tool-result.ts';
-
-/** Stands where the name of a call has its host. */
-export const GATEWAY = 'gateway';
 
 export interface RefusalParts {
   journal: Journal;

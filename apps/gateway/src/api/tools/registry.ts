@@ -1,4 +1,4 @@
-import { AgentPage, AgentQuery, CallResult, Id, LIMITS, splitToolName } from '@myrmex/protocol';
+import { AgentPage, AgentQuery, CallResult, GATEWAY, Id, LIMITS, splitToolName } from '@myrmex/protocol';
 import * as z from 'zod';
 import { ANY_PERSON } from '../../access/rights.ts';
 import type { Gate } from '../../gate/gate.ts';
@@ -8,7 +8,6 @@ import {
   type CallContext,
   type CallTool,
   defineCallTool,
-  GATEWAY,
   ownResult,
   type RefusalParts,
   withOutput,

@@ -1,5 +1,14 @@
 import { sha256 } from '@myrmex/audit/node';
-import { ASK_VERSION, type Ask, AskRequest, canonicalJson, LIMITS, messageOf, type Principal } from '@myrmex/protocol';
+import {
+  ASK_VERSION,
+  type Ask,
+  AskRequest,
+  canonicalJson,
+  GATEWAY,
+  LIMITS,
+  messageOf,
+  type Principal,
+} from '@myrmex/protocol';
 import type * as z from 'zod';
 import { coversHosts, hasRole, mayUseTool, requireRole } from '../../access/rights.ts';
 import { GatewayError, isOutage } from '../../base/errors.ts';
@@ -140,7 +149,7 @@ export class Asks implements JobQueue {
     const agents = await chooseHosts(this.#parts.agents, caller, request.agents);
     const hosts = await describeHosts(this.#parts, caller, agents);
     this.#requireRoomFor(tokenId);
-    await gate.takeRate(caller, 'gateway', tool);
+    await gate.takeRate(caller, GATEWAY, tool);
     // Another ask may have taken the room while this one was counted.
     this.#requireRoomFor(tokenId);
 

@@ -1,6 +1,7 @@
 import {
   type ExploreConfig,
   type ExploreJob,
+  GATEWAY,
   hostsOfRequest,
   LIMITS,
   MAX_SEEDS,
@@ -44,7 +45,7 @@ export async function admit(parts: AdmissionParts, caller: Principal, wanted: Wa
   if (wanted.execute) requireExecutionEnabled(policy());
   const agents = [];
   for (const agentId of hostsOfRequest(wanted)) agents.push(await gate.foresee(caller, { agentId }));
-  await gate.takeRate(caller, 'gateway', 'explore');
+  await gate.takeRate(caller, GATEWAY, 'explore');
 
   const hosts = await Promise.all(agents.map(async (agent) => ({ id: agent.id, host: await policies.require(agent) })));
   // In a group, the probe may be meant for one of the roles.
