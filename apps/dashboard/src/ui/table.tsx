@@ -49,15 +49,23 @@ export function Table<Row>({ label, columns, rows, rowKey, empty }: Props<Row>):
   );
 }
 
+interface PagerProps {
+  param: string;
+  next: string | number | null;
+  /** Another parameter that has moved this page away from the first. Both links drop it. */
+  jump?: string | undefined;
+}
+
 /** Keeps the server's cursor in the address, as `param`, so that the browser's Back gives the page before. */
-export function Pager({ param, next }: { param: string; next: string | number | null }): JSX.Element | null {
+export function Pager({ param, next, jump }: PagerProps): JSX.Element | null {
   const [query] = useQuery();
-  const isFirst = !query[param];
+  const isFirst = !query[param] && !(jump && query[jump]);
+  const pageAt = (cursor?: string): string => urlWith({ ...(jump && { [jump]: undefined }), [param]: cursor });
   if (isFirst && next === null) return null;
   return (
     <div class="pager row end">
-      {!isFirst && <LinkButton href={urlWith({ [param]: undefined })}>First page</LinkButton>}
-      {next !== null && <LinkButton href={urlWith({ [param]: String(next) })}>Next page</LinkButton>}
+      {!isFirst && <LinkButton href={pageAt()}>First page</LinkButton>}
+      {next !== null && <LinkButton href={pageAt(String(next))}>Next page</LinkButton>}
     </div>
   );
 }

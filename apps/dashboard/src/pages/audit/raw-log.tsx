@@ -5,8 +5,8 @@ import type { JSX } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import { useData } from '../../api/hooks.ts';
 import { useSession } from '../../api/session.ts';
-import { Button, Card, Empty, Filters, LinkButton, Loaded, Notice, SelectField } from '../../ui/index.ts';
-import { urlWith, useQuery } from '../../ui/router.ts';
+import { Button, Card, Empty, Filters, Loaded, Notice, Pager, SelectField } from '../../ui/index.ts';
+import { useQuery } from '../../ui/router.ts';
 import { whyUnreadable } from './addresses.ts';
 import type { Stretch } from './check-line.ts';
 import { Entries } from './entries.tsx';
@@ -85,7 +85,7 @@ export function RawLog({ agent, gateway, onDoubt }: ViewProps): JSX.Element {
           found ? (
             <>
               <Lines found={found} sought={search.around} onDoubt={onDoubt} />
-              <Paging isFirst={!search.before && !search.around} next={found.next} />
+              <Pager param="before" jump="around" next={found.next} />
               {isSaving && <MatchesDialog filter={filter} through={found.newest} onClose={() => setSaving(false)} />}
             </>
           ) : (
@@ -118,15 +118,5 @@ function Lines({
         <Empty title="No entry matches">This looks in the signed JSON. Calls finds what a row shows.</Empty>
       )}
     </>
-  );
-}
-
-function Paging({ isFirst, next }: { isFirst: boolean; next: string | null }): JSX.Element | null {
-  if (isFirst && next === null) return null;
-  return (
-    <div class="pager row end">
-      {!isFirst && <LinkButton href={urlWith(NEWEST)}>First page</LinkButton>}
-      {next !== null && <LinkButton href={urlWith({ ...NEWEST, before: next })}>Next page</LinkButton>}
-    </div>
   );
 }
