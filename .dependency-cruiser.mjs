@@ -29,7 +29,21 @@ const APPS = {
 };
 
 /** The gateway's folders, from the top down. Each may import only those after it. */
-const GATEWAY_LAYERS = ['api', 'features', 'runs', 'gate', 'upstreams', 'hosts', 'access', 'peers', 'store', 'base'];
+const GATEWAY_LAYERS = [
+  'commands',
+  'server',
+  'config',
+  'api',
+  'features',
+  'runs',
+  'gate',
+  'upstreams',
+  'hosts',
+  'access',
+  'peers',
+  'store',
+  'base',
+];
 
 /** Source that does no I/O or runs in a browser, and protocol, which all of that imports. */
 const PORTABLE = [

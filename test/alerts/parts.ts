@@ -2,7 +2,7 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Counters } from '../../apps/gateway/src/base/counters.ts';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
 import { Alerts } from '../../apps/gateway/src/features/alerts/alerts.ts';
 import { AgentStore } from '../../apps/gateway/src/store/agents.ts';
 import { IN_MEMORY, openDatabase } from '../../apps/gateway/src/store/database.ts';

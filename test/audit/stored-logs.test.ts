@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { pruneOldestFile } from '@myrmex/audit/node';
 import { trustOf } from '@myrmex/protocol';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
-import { openServices } from '../../apps/gateway/src/services.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
+import { openServices } from '../../apps/gateway/src/server/services.ts';
 import { ADMIN } from '../schedules/rig.ts';
 import { ROOT, scratch, until } from '../support/processes.ts';
 

@@ -1,11 +1,11 @@
 import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { loadConfig, loadSetup } from '../../apps/gateway/src/config.ts';
+import { restore, restoreLines } from '../../apps/gateway/src/commands/restore.ts';
+import { loadConfig, loadSetup } from '../../apps/gateway/src/config/config.ts';
 import { backUp } from '../../apps/gateway/src/features/backup/backup.ts';
 import { verifyStoredRun } from '../../apps/gateway/src/features/bundles/proofs.ts';
-import { restore, restoreLines } from '../../apps/gateway/src/restore.ts';
-import { whileStopped } from '../../apps/gateway/src/services.ts';
+import { whileStopped } from '../../apps/gateway/src/server/services.ts';
 import { newGrant } from '../../apps/gateway/src/store/grants.ts';
 import { ROOT, scratch } from '../support/processes.ts';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { AgentConfigFile } from '../../apps/agent/src/base/config.ts';
-import { GatewayConfigFile } from '../../apps/gateway/src/config.ts';
+import { GatewayConfigFile } from '../../apps/gateway/src/config/config.ts';
 import { readConfig } from '../../packages/config/src/index.ts';
 import { bin, freePort, must, ROOT, run } from '../support/processes.ts';
 import { checker, deployed } from './checkers.ts';

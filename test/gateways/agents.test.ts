@@ -5,7 +5,7 @@ import { connect, createServer } from 'node:tls';
 import { decodeJoinToken, encodeJoinToken } from '@myrmex/protocol';
 import { beforeEach, expect, it, onTestFinished } from 'vitest';
 import { loadCertificate } from '../../apps/gateway/src/api/http/tls.ts';
-import { loadSetup } from '../../apps/gateway/src/config.ts';
+import { loadSetup } from '../../apps/gateway/src/config/config.ts';
 import { actEntry, linesOf } from '../leases/host.ts';
 import { startGateways } from '../support/gateways.ts';
 import { needsPostgres } from '../support/postgres.ts';

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { beforeEach, expect, it } from 'vitest';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
 import { openRetention } from '../../apps/gateway/src/features/retention/retention.ts';
-import { openServices } from '../../apps/gateway/src/services.ts';
+import { openServices } from '../../apps/gateway/src/server/services.ts';
 import { startGateways } from '../support/gateways.ts';
 import { needsPostgres } from '../support/postgres.ts';
 import { until } from '../support/processes.ts';

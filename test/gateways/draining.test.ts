@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { beforeEach, expect, it, onTestFinished, vi } from 'vitest';
-import { Drain } from '../../apps/gateway/src/drain.ts';
+import { Drain } from '../../apps/gateway/src/server/drain.ts';
 import { startOrchestrationModel } from '../../apps/orchestrator/test/orchestration-model.ts';
 import { done, hostResults, startAskModel, step } from '../ask/scripted.ts';
 import { huntable, huntingOn } from '../hunts/hunting.ts';

@@ -1,9 +1,9 @@
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
-import { restore } from '../../apps/gateway/src/restore.ts';
-import { whileStopped } from '../../apps/gateway/src/services.ts';
+import { restore } from '../../apps/gateway/src/commands/restore.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
+import { whileStopped } from '../../apps/gateway/src/server/services.ts';
 import { bin, must, ROOT, scratch } from '../support/processes.ts';
 
 function keptHunt() {

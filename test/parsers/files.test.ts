@@ -6,7 +6,7 @@ import { describe, expect, it, vi } from 'vitest';
 import { parse as parseYaml } from 'yaml';
 import { loadConfig as loadAgentConfig } from '../../apps/agent/src/base/config.ts';
 import { loadScenarios } from '../../apps/cli/src/scenarios/load.ts';
-import { loadConfig as loadGatewayConfig } from '../../apps/gateway/src/config.ts';
+import { loadConfig as loadGatewayConfig } from '../../apps/gateway/src/config/config.ts';
 import { readHostConfig } from '../../apps/trial/src/host/config.ts';
 import { ROOT, scratch } from '../support/processes.ts';
 import { broken, TIMEOUT_MS, tries } from './breakages.ts';

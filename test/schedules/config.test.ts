@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
 import { nextAfter } from '../../apps/gateway/src/features/schedules/timing.ts';
 import { scratch } from '../support/processes.ts';
 

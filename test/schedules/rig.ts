@@ -1,13 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
-import { loadConfig } from '../../apps/gateway/src/config.ts';
+import { initGateway } from '../../apps/gateway/src/commands/init.ts';
+import { loadConfig } from '../../apps/gateway/src/config/config.ts';
 import { pruneHistory } from '../../apps/gateway/src/features/schedules/retention.ts';
 import { Scheduler } from '../../apps/gateway/src/features/schedules/scheduler.ts';
 import { Schedules } from '../../apps/gateway/src/features/schedules/schedules.ts';
 import { ScheduleStore } from '../../apps/gateway/src/features/schedules/store.ts';
-import { initGateway } from '../../apps/gateway/src/init.ts';
-import { openServices } from '../../apps/gateway/src/services.ts';
+import { openServices } from '../../apps/gateway/src/server/services.ts';
 
 export const ADMIN = { token_id: 'tok_admin', name: 'admin', role: 'admin', agents: [], tags: [], tools: [] };
 export const GOOD = { outcome: 'good', reason: null, latencyMs: 5 };

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@myrmex/protocol';
-import { waitUntil } from './base/wait-until.ts';
-import { moveHosts } from './hosts/move-hosts.ts';
-import type { TunnelServer } from './hosts/tunnel-server.ts';
-import { orderDrain } from './peers/draining.ts';
-import type { Topic } from './peers/frames.ts';
+import { waitUntil } from '../base/wait-until.ts';
+import { moveHosts } from '../hosts/move-hosts.ts';
+import type { TunnelServer } from '../hosts/tunnel-server.ts';
+import { orderDrain } from '../peers/draining.ts';
+import type { Topic } from '../peers/frames.ts';
 import type { Services } from './services.ts';
 import type { Work } from './work.ts';
 

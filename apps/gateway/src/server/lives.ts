@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { VaultRefusal } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import type { Logger } from 'pino';
-import { isOutage } from './base/errors.ts';
+import { isOutage } from '../base/errors.ts';
 import type { Gateway } from './gateway.ts';
 
 const RETRY_MS = 1000;

@@ -1,6 +1,6 @@
-import { repeat } from './base/repeat.ts';
-import { LEADER_WATCH_MS, watchLeader } from './hosts/leader-watch.ts';
-import { drainIfWithoutPolicy } from './peers/draining.ts';
+import { repeat } from '../base/repeat.ts';
+import { LEADER_WATCH_MS, watchLeader } from '../hosts/leader-watch.ts';
+import { drainIfWithoutPolicy } from '../peers/draining.ts';
 import type { Services } from './services.ts';
 
 const MIRROR_MS = 1000;

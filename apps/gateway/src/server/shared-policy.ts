@@ -1,8 +1,9 @@
 import { ConfigError } from '@myrmex/config';
 import { messageOf, shorten } from '@myrmex/protocol';
-import { TokenKey } from './access/token-key.ts';
-import { GatewayError } from './base/errors.ts';
-import type { GatewayConfig } from './config.ts';
+import { TokenKey } from '../access/token-key.ts';
+import { GatewayError } from '../base/errors.ts';
+import type { GatewayConfig } from '../config/config.ts';
+import { entriesOf, policyFrom, shownKeysOf } from '../config/policy-entries.ts';
 import {
   differences,
   type Entries,
@@ -11,12 +12,11 @@ import {
   revised,
   withEdits,
   withReferencesOf,
-} from './features/policy/revisions.ts';
-import { PolicyStore } from './features/policy/store.ts';
-import { entriesOf, policyFrom, shownKeysOf } from './policy-entries.ts';
+} from '../features/policy/revisions.ts';
+import { PolicyStore } from '../features/policy/store.ts';
+import { Changes } from '../store/changes.ts';
+import { type Database, openStore } from '../store/database.ts';
 import type { Services } from './services.ts';
-import { Changes } from './store/changes.ts';
-import { type Database, openStore } from './store/database.ts';
 
 const ADVICE = '"myrmex-gateway policy show" prints what is in force, and "policy apply" puts this file in force whole';
 

@@ -4,11 +4,11 @@ import { AuditLog } from '@myrmex/audit/node';
 import { appendToJson, ConfigError, readTextFile } from '@myrmex/config';
 import { counted, messageOf } from '@myrmex/protocol';
 import { replaceFile, syncFolderOf } from '@myrmex/protocol/node';
-import type { Setup } from './base/settings.ts';
+import type { Setup } from '../base/settings.ts';
+import { readSetup } from '../config/read-with-vault.ts';
+import { finishMove, moveStore } from '../features/backup/move-store.ts';
+import { asidePaths } from '../store/moved.ts';
 import type { DatabaseFlag } from './database-flag.ts';
-import { finishMove, moveStore } from './features/backup/move-store.ts';
-import { readSetup } from './read-with-vault.ts';
-import { asidePaths } from './store/moved.ts';
 
 const URL_FILE = 'database_url';
 

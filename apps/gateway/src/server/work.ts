@@ -1,12 +1,12 @@
 import { messageOf } from '@myrmex/protocol';
-import { OWN_ORCHESTRATOR } from './access/tokens.ts';
+import { OWN_ORCHESTRATOR } from '../access/tokens.ts';
+import { repeat } from '../base/repeat.ts';
+import { waitUntil } from '../base/wait-until.ts';
+import type { Schedules } from '../features/schedules/schedules.ts';
+import { WINDOW_MS } from '../gate/checks/rate-limiter.ts';
+import { revokeEarlierGrants } from '../gate/grants/plan-grants.ts';
+import { type OrchestratorLaunch, OwnOrchestrator } from '../runs/own-orchestrator.ts';
 import { openScheduling, type Scheduling, startMonitoring } from './background.ts';
-import { repeat } from './base/repeat.ts';
-import { waitUntil } from './base/wait-until.ts';
-import type { Schedules } from './features/schedules/schedules.ts';
-import { WINDOW_MS } from './gate/checks/rate-limiter.ts';
-import { revokeEarlierGrants } from './gate/grants/plan-grants.ts';
-import { type OrchestratorLaunch, OwnOrchestrator } from './runs/own-orchestrator.ts';
 import type { Services } from './services.ts';
 
 const SWEEP_MS = 1000;

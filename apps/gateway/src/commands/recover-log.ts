@@ -4,9 +4,9 @@ import { basename, join } from 'node:path';
 import { LogVerifier, peekHead, whyEndIsWrong } from '@myrmex/audit';
 import { logFiles, nodeCrypto, syncFolderOf } from '@myrmex/audit/node';
 import { ConfigError } from '@myrmex/config';
-import type { GatewayConfig } from './config.ts';
-import type { Chain } from './features/audit/chains.ts';
-import { whileStopped } from './services.ts';
+import type { GatewayConfig } from '../config/config.ts';
+import type { Chain } from '../features/audit/chains.ts';
+import { whileStopped } from '../server/services.ts';
 
 /** Makes a gateway's log anew from its copy in the database. The files that were there are kept, as evidence. */
 export function recoverLog(config: Pick<GatewayConfig, 'setup' | 'policy'>): Promise<string> {

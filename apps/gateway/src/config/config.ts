@@ -21,18 +21,18 @@ import {
   TokenName,
 } from '@myrmex/protocol';
 import * as z from 'zod';
-import { OutsideKeys, type OutsideSettings, outsideSettingsOf } from './access/outside/settings.ts';
-import type { Address, Setup, StaticToken } from './base/settings.ts';
-import { AlertKeys, type AlertSettings, alertSettingsOf } from './features/alerts/settings.ts';
-import { ExploreKeys, type ExplorePolicy, exploreSettingsOf } from './features/explore/settings.ts';
+import { OutsideKeys, type OutsideSettings, outsideSettingsOf } from '../access/outside/settings.ts';
+import type { Address, Setup, StaticToken } from '../base/settings.ts';
+import { AlertKeys, type AlertSettings, alertSettingsOf } from '../features/alerts/settings.ts';
+import { ExploreKeys, type ExplorePolicy, exploreSettingsOf } from '../features/explore/settings.ts';
 import {
   type ScenarioFiles,
   ScheduleKeys,
   type ScheduleSettings,
   scheduleSettingsOf,
-} from './features/schedules/settings.ts';
-import { TracingKeys, type TracingSettings, tracingSettingsOf } from './features/tracing/settings.ts';
-import { UpstreamKeys, type UpstreamPolicy, upstreamSettingsOf } from './upstreams/settings.ts';
+} from '../features/schedules/settings.ts';
+import { TracingKeys, type TracingSettings, tracingSettingsOf } from '../features/tracing/settings.ts';
+import { UpstreamKeys, type UpstreamPolicy, upstreamSettingsOf } from '../upstreams/settings.ts';
 
 const SHORTEST_JOIN_SECRET = 32;
 

@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { type OwnFile, suspectFiles } from '@myrmex/config';
 import { type GatewayCheckup, messageOf } from '@myrmex/protocol';
-import { certificatePaths, readCertificate } from './api/http/tls.ts';
-import type { Setup } from './base/settings.ts';
-import { contextsOf } from './features/explore/contexts.ts';
-import type { ExploreSettings } from './features/explore/settings.ts';
-import { inspectPostgres } from './store/database.ts';
+import { certificatePaths, readCertificate } from '../api/http/tls.ts';
+import type { Setup } from '../base/settings.ts';
+import { contextsOf } from '../features/explore/contexts.ts';
+import type { ExploreSettings } from '../features/explore/settings.ts';
+import { inspectPostgres } from '../store/database.ts';
 
 /** The checkup only reads, so it may run beside a live gateway. */
 export async function checkup(configPath: string, setup: Setup, explore: ExploreSettings): Promise<GatewayCheckup> {

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type KeyPath, parseConfig, parseSecretReference } from '@myrmex/config';
 import * as z from 'zod';
-import type { TokenKey } from './access/token-key.ts';
-import { configTokenId } from './access/tokens.ts';
+import type { TokenKey } from '../access/token-key.ts';
+import { configTokenId } from '../access/tokens.ts';
+import { type Entries, TOKEN_PREFIX } from '../features/policy/revisions.ts';
 import { type GatewayConfig, PolicyKeys, policyOf } from './config.ts';
-import { type Entries, TOKEN_PREFIX } from './features/policy/revisions.ts';
 
 const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
 /** Where a config holds a secret, or a reference to one. "*" is any member. */

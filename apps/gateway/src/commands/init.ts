@@ -4,16 +4,16 @@ import { join } from 'node:path';
 import { createHostKey } from '@myrmex/audit/node';
 import { ConfigError, writeNewFile } from '@myrmex/config';
 import { GatewayId, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/protocol';
-import { createTokenKey } from './access/token-key.ts';
-import { loadCertificate } from './api/http/tls.ts';
-import { urlOf } from './base/settings.ts';
-import { ADDRESS_FORM, parseAddress } from './config.ts';
+import { createTokenKey } from '../access/token-key.ts';
+import { loadCertificate } from '../api/http/tls.ts';
+import { urlOf } from '../base/settings.ts';
+import { ADDRESS_FORM, parseAddress } from '../config/config.ts';
+import { readGatewayConfig } from '../config/read-with-vault.ts';
+import { issueAdminToken, type Services, whileStopped } from '../server/services.ts';
+import { inspectPostgres } from '../store/database.ts';
+import { GatewayStore, newGateway } from '../store/gateways.ts';
+import { loadSqlite } from '../store/sqlite.ts';
 import { forConfig, readDatabaseFlag } from './database-flag.ts';
-import { readGatewayConfig } from './read-with-vault.ts';
-import { issueAdminToken, type Services, whileStopped } from './services.ts';
-import { inspectPostgres } from './store/database.ts';
-import { GatewayStore, newGateway } from './store/gateways.ts';
-import { loadSqlite } from './store/sqlite.ts';
 
 const FILES = [
   'gateway_config.json',

@@ -1,7 +1,7 @@
 import { withVault } from '@myrmex/config';
-import type { Setup } from './base/settings.ts';
+import type { Setup } from '../base/settings.ts';
+import type { ExploreKeys } from '../features/explore/settings.ts';
 import { type GatewayConfig, loadConfig, loadSetup } from './config.ts';
-import type { ExploreKeys } from './features/explore/settings.ts';
 import { keyEntriesOf, policyFrom } from './policy-entries.ts';
 
 /** The whole config, with every secret that will be needed of it. */
