@@ -2,10 +2,10 @@ import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, s
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { restore, restoreLines } from '../../apps/gateway/src/commands/restore.ts';
+import { whileStopped } from '../../apps/gateway/src/commands/while-stopped.ts';
 import { loadConfig, loadSetup } from '../../apps/gateway/src/config/config.ts';
 import { backUp } from '../../apps/gateway/src/features/backup/backup.ts';
 import { verifyStoredRun } from '../../apps/gateway/src/features/bundles/proofs.ts';
-import { whileStopped } from '../../apps/gateway/src/server/services.ts';
 import { newGrant } from '../../apps/gateway/src/store/grants.ts';
 import { ROOT, scratch } from '../support/processes.ts';
 

@@ -1,10 +1,11 @@
 // There is no engine or cluster here. The entry point runs as a plain process, with what the chart gives a container.
+
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { AgentConfigFile } from '../../apps/agent/src/base/config.ts';
-import { GatewayConfigFile } from '../../apps/gateway/src/config/config.ts';
+import { GatewayConfigFile } from '../../apps/gateway/src/config/keys.ts';
 import { readConfig } from '../../packages/config/src/index.ts';
 import { bin, freePort, must, ROOT, run } from '../support/processes.ts';
 import { checker, deployed } from './checkers.ts';

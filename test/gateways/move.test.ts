@@ -2,9 +2,9 @@ import { chmodSync, cpSync, existsSync, readFileSync, renameSync, statSync, writ
 import { dirname, join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { whileStopped } from '../../apps/gateway/src/commands/while-stopped.ts';
 import { loadConfig } from '../../apps/gateway/src/config/config.ts';
 import { verifyStoredRun } from '../../apps/gateway/src/features/bundles/proofs.ts';
-import { whileStopped } from '../../apps/gateway/src/server/services.ts';
 import { startFleet } from '../support/fleet.ts';
 import { startPostgres } from '../support/postgres.ts';
 import { bin, freePort, must, ROOT, run, scratch, until } from '../support/processes.ts';

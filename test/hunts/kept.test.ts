@@ -2,8 +2,8 @@ import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { restore } from '../../apps/gateway/src/commands/restore.ts';
+import { whileStopped } from '../../apps/gateway/src/commands/while-stopped.ts';
 import { loadConfig } from '../../apps/gateway/src/config/config.ts';
-import { whileStopped } from '../../apps/gateway/src/server/services.ts';
 import { bin, must, ROOT, scratch } from '../support/processes.ts';
 
 function keptHunt() {

@@ -13,8 +13,10 @@ import { readDatabaseFlag, readSecretFlag } from './commands/database-flag.ts';
 import { type InitOptions, initGateway } from './commands/init.ts';
 import { type JoinOptions, joinGateways } from './commands/join.ts';
 import { move } from './commands/move.ts';
+import { applyPolicy, showPolicy } from './commands/policy.ts';
 import { recoverLog } from './commands/recover-log.ts';
 import { restore, restoreLines } from './commands/restore.ts';
+import { issueAdminToken, whileStopped } from './commands/while-stopped.ts';
 import type { GatewayConfig } from './config/config.ts';
 import { readForRepair, readGatewayConfig, readSetup } from './config/read-with-vault.ts';
 import { backUp, backupLines } from './features/backup/backup.ts';
@@ -26,8 +28,6 @@ import { answerOutcomeOrder, answerSearchOrder } from './features/hunts/outcomes
 import { answerJudgeOrder } from './runs/judge-thread.ts';
 import { startGateway } from './server/gateway.ts';
 import { Lives } from './server/lives.ts';
-import { issueAdminToken, whileStopped } from './server/services.ts';
-import { applyPolicy, showPolicy } from './server/shared-policy.ts';
 import { IN_MEMORY, openDatabase } from './store/database.ts';
 
 const program = new Command('myrmex-gateway')

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { ConfigError, resolveSecretReference, withVault } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
-import { DATABASE_URL_FORM, isDatabaseUrl } from '../config/config.ts';
+import { DATABASE_URL_FORM, isDatabaseUrl } from '../config/setup.ts';
 
 export interface DatabaseFlag {
   url: string;

@@ -7,13 +7,14 @@ import { GatewayId, gatewayUrlProblem, isLoopback, messageOf } from '@myrmex/pro
 import { createTokenKey } from '../access/token-key.ts';
 import { loadCertificate } from '../api/http/tls.ts';
 import { urlOf } from '../base/settings.ts';
-import { ADDRESS_FORM, parseAddress } from '../config/config.ts';
 import { readGatewayConfig } from '../config/read-with-vault.ts';
-import { issueAdminToken, type Services, whileStopped } from '../server/services.ts';
+import { ADDRESS_FORM, parseAddress } from '../config/setup.ts';
+import type { Services } from '../server/services.ts';
 import { inspectPostgres } from '../store/database.ts';
 import { GatewayStore, newGateway } from '../store/gateways.ts';
 import { loadSqlite } from '../store/sqlite.ts';
 import { forConfig, readDatabaseFlag } from './database-flag.ts';
+import { issueAdminToken, whileStopped } from './while-stopped.ts';
 
 const FILES = [
   'gateway_config.json',

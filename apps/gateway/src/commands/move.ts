@@ -1,6 +1,5 @@
 import { accessSync, constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { AuditLog } from '@myrmex/audit/node';
 import { appendToJson, ConfigError, readTextFile } from '@myrmex/config';
 import { counted, messageOf } from '@myrmex/protocol';
 import { replaceFile, syncFolderOf } from '@myrmex/protocol/node';
@@ -9,6 +8,7 @@ import { readSetup } from '../config/read-with-vault.ts';
 import { finishMove, moveStore } from '../features/backup/move-store.ts';
 import { asidePaths } from '../store/moved.ts';
 import type { DatabaseFlag } from './database-flag.ts';
+import { withLog } from './while-stopped.ts';
 
 const URL_FILE = 'database_url';
 
@@ -47,12 +47,6 @@ export async function move(configPath: string, database: DatabaseFlag, env: Node
     'Start the gateway:',
     `  myrmex-gateway --config ${configPath}`,
   ];
-}
-
-export async function withLog<T>(setup: Setup, work: (log: AuditLog) => Promise<T>): Promise<T> {
-  const { id, logPath: path, hostKeyPath: keyPath, rotateBytes } = setup;
-  const log = await AuditLog.open({ path, name: `gateway/${id}`, keyPath, rotateBytes });
-  return work(log).finally(() => log.close());
 }
 
 function requireWritable(configPath: string): void {

@@ -6,7 +6,7 @@ import { logFiles, nodeCrypto, syncFolderOf } from '@myrmex/audit/node';
 import { ConfigError } from '@myrmex/config';
 import type { GatewayConfig } from '../config/config.ts';
 import type { Chain } from '../features/audit/chains.ts';
-import { whileStopped } from '../server/services.ts';
+import { whileStopped } from './while-stopped.ts';
 
 /** Makes a gateway's log anew from its copy in the database. The files that were there are kept, as evidence. */
 export function recoverLog(config: Pick<GatewayConfig, 'setup' | 'policy'>): Promise<string> {

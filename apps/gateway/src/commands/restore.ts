@@ -4,7 +4,8 @@ import { readLogEnd, recordRestore, sha256 } from '@myrmex/audit/node';
 import { ConfigError, readConfig, writeNewFile } from '@myrmex/config';
 import { messageOf } from '@myrmex/protocol';
 import type { Setup } from '../base/settings.ts';
-import { type GatewayConfig, GatewayConfigFile, loadConfig, PolicyKeys } from '../config/config.ts';
+import { type GatewayConfig, loadConfig } from '../config/config.ts';
+import { GatewayConfigFile, PolicyKeys } from '../config/keys.ts';
 import { readGatewayConfig } from '../config/read-with-vault.ts';
 import { describeFile, type Manifest, NAMES, readManifest } from '../features/backup/manifest.ts';
 import { finishMove, moveStore, requireFreeDatabase } from '../features/backup/move-store.ts';
@@ -13,9 +14,9 @@ import { OWN_PATHS, restoredConfig, type SavedPolicy } from '../features/backup/
 import { standAlone } from '../features/backup/stand-alone.ts';
 import { type Voided, voidRights } from '../features/backup/void-rights.ts';
 import { PolicyStore } from '../features/policy/store.ts';
-import { issueAdminToken, type Services, whileStopped } from '../server/services.ts';
+import type { Services } from '../server/services.ts';
 import type { DatabaseFlag } from './database-flag.ts';
-import { withLog } from './move.ts';
+import { issueAdminToken, whileStopped, withLog } from './while-stopped.ts';
 
 export interface Restored {
   manifest: Manifest;

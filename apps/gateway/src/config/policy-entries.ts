@@ -4,7 +4,9 @@ import * as z from 'zod';
 import type { TokenKey } from '../access/token-key.ts';
 import { configTokenId } from '../access/tokens.ts';
 import { type Entries, TOKEN_PREFIX } from '../features/policy/revisions.ts';
-import { type GatewayConfig, PolicyKeys, policyOf } from './config.ts';
+import type { GatewayConfig } from './config.ts';
+import { PolicyKeys } from './keys.ts';
+import { policyOf } from './policy.ts';
 
 const TOKEN_KEYS = ['auth_token', 'tokens', 'scoped_tokens'];
 /** Where a config holds a secret, or a reference to one. "*" is any member. */

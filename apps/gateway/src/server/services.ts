@@ -1,6 +1,6 @@
 import { AuditLog } from '@myrmex/audit/node';
-import { type Principal, TokenRequest } from '@myrmex/protocol';
-import { type Logger, pino } from 'pino';
+import type { Principal } from '@myrmex/protocol';
+import type { Logger } from 'pino';
 import { Callers } from '../access/callers.ts';
 import { OidcLogin } from '../access/oidc-login.ts';
 import { Identities } from '../access/outside/identities.ts';
@@ -96,8 +96,6 @@ import { StorageWatch } from '../store/storage-watch.ts';
 import { UnstoredHalts } from '../store/unstored-halts.ts';
 import { Pins } from '../upstreams/pins.ts';
 import { Upstreams } from '../upstreams/upstreams.ts';
-
-const ADMIN_TOKEN_SECONDS = 365 * 86_400;
 
 /** What the gateway's parts take from the process around them. */
 export interface ProcessContext {
@@ -329,19 +327,4 @@ export async function openServices({
     ...{ alerts, history, chains, logChecks, auditSearch, extracts, bundles, baselines, benchmarks, campaigns },
     ...{ sources, explorationStore, huntStore, ...parents, askStore, asks },
   };
-}
-
-/** Works on the files of a gateway that is not running. The log's lock refuses one that is. */
-export async function whileStopped<T>(
-  { setup, policy }: Pick<GatewayConfig, 'setup' | 'policy'>,
-  work: (services: Services) => Promise<T>,
-): Promise<T> {
-  const logger = pino({ enabled: false });
-  const services = await openServices({ setup, policy: () => policy, logger, now: () => new Date() });
-  return work(services).finally(() => services.close());
-}
-
-export async function issueAdminToken({ tokens }: Services): Promise<string> {
-  const request = TokenRequest.parse({ name: 'admin', role: 'admin', ttl_seconds: ADMIN_TOKEN_SECONDS });
-  return (await tokens.issue(request)).token;
 }

@@ -1,9 +1,8 @@
 import { ConfigError } from '@myrmex/config';
 import { messageOf, shorten } from '@myrmex/protocol';
-import { TokenKey } from '../access/token-key.ts';
 import { GatewayError } from '../base/errors.ts';
 import type { GatewayConfig } from '../config/config.ts';
-import { entriesOf, policyFrom, shownKeysOf } from '../config/policy-entries.ts';
+import { entriesOf, policyFrom } from '../config/policy-entries.ts';
 import {
   differences,
   type Entries,
@@ -14,8 +13,6 @@ import {
   withReferencesOf,
 } from '../features/policy/revisions.ts';
 import { PolicyStore } from '../features/policy/store.ts';
-import { Changes } from '../store/changes.ts';
-import { type Database, openStore } from '../store/database.ts';
 import type { Services } from './services.ts';
 
 const ADVICE = '"myrmex-gateway policy show" prints what is in force, and "policy apply" puts this file in force whole';
@@ -92,7 +89,7 @@ export class SharedPolicy {
 }
 
 /** Nothing is stored unless the outcome loads. A gateway that has never published has no edits. */
-function publish(
+export function publish(
   { db, changes, tokenKey }: Publisher,
   config: GatewayConfig,
   what: 'edits' | 'whole',
@@ -120,45 +117,9 @@ function publish(
 }
 
 /** A file need not have every key, and a joined gateway's has none. */
-function staleIn(file: Entries, { entries }: InForce): string | undefined {
+export function staleIn(file: Entries, { entries }: InForce): string | undefined {
   const names = differences(file, entries).filter((name) => name in file);
   return names.length > 0
     ? `this file differs from the policy in force, which counts, in: ${names.join(', ')}`
     : undefined;
-}
-
-/** For `policy show`. */
-export function showPolicy(config: GatewayConfig): Promise<{ keys: unknown; notes: string[] }> {
-  return inDatabase(config, async (db, tokenKey) => {
-    const inForce = await new PolicyStore(db, tokenKey).inForce();
-    if (!inForce) throw new ConfigError('no policy is in force yet; the first gateway to start publishes its file');
-    const stale = staleIn(entriesOf(config, tokenKey), inForce);
-    const notes = [`revision ${inForce.revision}, from the file of gateway ${inForce.by}`, ...(stale ? [stale] : [])];
-    return { keys: shownKeysOf(inForce.entries, tokenKey), notes };
-  });
-}
-
-/** For `policy apply`. Gives the line to print. */
-export function applyPolicy(config: GatewayConfig): Promise<string> {
-  return inDatabase(config, async (db, tokenKey) => {
-    const store = new PolicyStore(db, tokenKey);
-    const [before, present] = [await store.revision(), await store.inForce().catch(() => undefined)];
-    // Such is a joined gateway's file, and nobody means to drop every token and approval tier with it.
-    if (Object.keys(present?.entries ?? {}).length > 0 && Object.keys(entriesOf(config, tokenKey)).length === 0)
-      throw new ConfigError(
-        'this file has only setup keys, so it would empty the policy; write the keys that you want in it',
-      );
-    const { inForce, file } = await publish({ db, changes: new Changes(db, true), tokenKey }, config, 'whole');
-    if (inForce.revision === before) return `This file is in force already, as revision ${before}.`;
-    const changed = inForce.changed.map((name) => (name in file ? `  set ${name}` : `  removed ${name}`));
-    return [`This file is now in force at every gateway, as revision ${inForce.revision}.`, ...changed].join('\n');
-  });
-}
-
-async function inDatabase<T>({ setup }: GatewayConfig, work: (db: Database, key: TokenKey) => Promise<T>): Promise<T> {
-  if (setup.databaseUrl === undefined)
-    throw new ConfigError('this gateway has no database_url, so its own file is its policy; SIGHUP reloads it');
-  const tokenKey = new TokenKey(setup.tokenKeyPath);
-  const { db } = await openStore(setup);
-  return work(db, tokenKey).finally(() => db.destroy());
 }
