@@ -104,7 +104,7 @@ async function useUpRate({ as }) {
 }
 
 /** What every kind of caller is refused for. `prepare` gets the caller, and the admin's fleet. */
-export const REFUSALS = [
+const REFUSALS = [
   ['role', { role: 'read-only' }, 'ROLE_FORBIDS'],
   ['host scope', { agents: ['db-1'] }, 'OUT_OF_SCOPE'],
   ['tag scope', { tags: ['storage'] }, 'OUT_OF_SCOPE'],

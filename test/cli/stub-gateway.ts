@@ -6,7 +6,7 @@ import { onTestFinished } from 'vitest';
 import { serveChannels } from '../support/channel.ts';
 
 const TIME = '2026-01-02T03:04:05.678Z';
-export const CALLER = { token_id: 't1', name: 'alice', role: 'admin', agents: [], tags: [], tools: [] };
+const CALLER = { token_id: 't1', name: 'alice', role: 'admin', agents: [], tags: [], tools: [] };
 export const STATUS = {
   gateway: { id: 'g1', version: '0.1.0' },
   caller: CALLER,

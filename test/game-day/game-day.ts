@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { ROOT, scratch, start, until } from '../support/processes.ts';
 
-export const RUNNER = join(ROOT, 'examples/game-day/run.mjs');
+const RUNNER = join(ROOT, 'examples/game-day/run.mjs');
 export const ETCD = ['etcd', 'etcdctl', 'nft', 'ip'];
 
 /** Starts the runner as a user would, and stops it when the test ends. `wrap` goes before its argv. */

@@ -55,7 +55,7 @@ function membersOf(node) {
 }
 
 /** Well-formed JSON of the value, with up to three members replaced, swapped, renamed or removed. */
-export function brokenJson(original) {
+function brokenJson(original) {
   const how = fc.constantFrom('replace', 'replace', 'borrow', 'rename', 'remove');
   const change = fc.record({ at: place, other: place, value: awkwardValue, name: awkwardText, how });
   return fc.array(change, { minLength: 1, maxLength: 3 }).map((changes) => {

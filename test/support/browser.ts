@@ -18,7 +18,7 @@ const QUIET = [
 ];
 
 export const DESKTOP = { width: 1280, height: 800 };
-export const PHONE = { width: 390, height: 800 };
+const PHONE = { width: 390, height: 800 };
 
 /** If a page ever made markup of this, it would hold an element that `expectSound` looks for. */
 export const MARKUP = '<img src=x id=injected onerror=alert(1)>';

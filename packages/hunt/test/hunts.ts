@@ -11,7 +11,7 @@ const withProof = (args, settings = timed) => [
 ];
 const SECONDS = { int: [1, 300] };
 
-export const ENTRIES = [
+const ENTRIES = [
   { name: 'probe', args_regex: '.*' },
   { name: 'systemctl', args_regex: '.*' },
   {

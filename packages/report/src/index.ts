@@ -8,7 +8,6 @@ export { timingTexts } from './comparison/timings.ts';
 export {
   caveatsOf,
   changeText,
-  countText,
   headline,
   methodText,
   nameIn,

@@ -69,4 +69,4 @@ export { valueAt } from './values/json-path.ts';
 export { isObject, memberAt } from './values/members.ts';
 export { findAll } from './values/pattern.ts';
 export type { Problem } from './values/problem.ts';
-export { canFill, expand, fill, type Variables, valueOfVariable, variablesIn } from './values/variables.ts';
+export { canFill, expand, fill, type Variables, valueOfVariable } from './values/variables.ts';

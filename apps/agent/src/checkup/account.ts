@@ -24,13 +24,13 @@ export function holds({ uid, capabilities }: Account, name: keyof typeof CAPABIL
 }
 
 /** Reads the capabilities from the text of /proc/PID/status. */
-export function capabilitiesIn(status: string): bigint | undefined {
+function capabilitiesIn(status: string): bigint | undefined {
   const effective = /^CapEff:\s+([0-9a-f]+)$/m.exec(status)?.[1];
   return effective === undefined ? undefined : BigInt(`0x${effective}`);
 }
 
 /** `user` is a name or a number. A command run as it has no other groups, and no capabilities unless root's. */
-export async function findAccount(user: string): Promise<Account | undefined> {
+async function findAccount(user: string): Promise<Account | undefined> {
   const [name, , uid, gid] = passwdFieldsOf(user, await textOf('/', 'etc/passwd'));
   if (!name) return undefined;
   return { name, uid: Number(uid), groups: [Number(gid)], capabilities: uid === '0' ? undefined : 0n };

@@ -21,7 +21,7 @@ export interface Ending {
   captured?: string | undefined;
 }
 
-export const WITHOUT_REPLY = { unsent: OUTCOME.noConnection, silent: OUTCOME.unknown, ours: OUTCOME.skipped };
+const WITHOUT_REPLY = { unsent: OUTCOME.noConnection, silent: OUTCOME.unknown, ours: OUTCOME.skipped };
 
 const LONGEST_CAPTURE = 1024;
 

@@ -1,7 +1,7 @@
 export type Interval = readonly [fromMs: number, toMs: number];
 
 /** Returns how many of the sorted numbers are below the value. */
-export function countBelow(sorted: ArrayLike<number>, value: number): number {
+function countBelow(sorted: ArrayLike<number>, value: number): number {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;

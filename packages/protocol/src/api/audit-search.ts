@@ -46,8 +46,7 @@ export const LineReference = z.object({
 });
 export type LineReference = z.infer<typeof LineReference>;
 
-export const Agreement = z.enum(['both', 'not_sent', 'gateway_only', 'host_only', 'disagree', 'no_host']);
-export type Agreement = z.infer<typeof Agreement>;
+const Agreement = z.enum(['both', 'not_sent', 'gateway_only', 'host_only', 'disagree', 'no_host']);
 
 const Text = z.string().nullable();
 

@@ -16,12 +16,11 @@ export const HeadPageQuery = LogPageQuery.extend({
   witness: AgentId.optional().describe("For the gateway's log: the agent whose kept heads are wanted."),
 });
 
-export const ChainIdentity = z.object({
+const ChainIdentity = z.object({
   gateway_id: z.string(),
   public_key: Hex32.nullable().describe('The key of its last line. Null if there is no copy.'),
   head: z.string().nullable().describe('The signed head that is kept with the copy.'),
 });
-export type ChainIdentity = z.infer<typeof ChainIdentity>;
 
 export const LogIdentity = z.object({
   log: z.string(),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { GatewayId, Hex32, Timestamp } from '../values/names.ts';
 
-export const GatewayState = z.enum(['running', 'draining', 'drained', 'stopped', 'lost', 'removed']);
+const GatewayState = z.enum(['running', 'draining', 'drained', 'stopped', 'lost', 'removed']);
 
 export const GatewaySummary = z.object({
   id: z.string(),

@@ -5,7 +5,7 @@ import { Id, Timestamp } from '../values/names.ts';
 import { AlertContext, ShownAlertContext } from './alert-context.ts';
 import { StandingGrantRequest, WrittenRequest } from './campaigns.ts';
 
-export const LONGEST_SCHEDULE_SECONDS = 366 * 86_400;
+const LONGEST_SCHEDULE_SECONDS = 366 * 86_400;
 
 export const TaskName = z.string().regex(/^[a-z0-9]([a-z0-9._-]{0,48}[a-z0-9])?$/, {
   error: 'a task is named with 1 to 50 lower-case letters, digits or "._-", and starts and ends with a letter or digit',
@@ -17,7 +17,7 @@ export const PAUSED_BY_ITSELF = '(itself)';
 export const ScheduleSeconds = z.int().min(1).max(LONGEST_SCHEDULE_SECONDS);
 
 /** What a run can say of its task. Only `good` and `bad` are about the target. */
-export const ANSWERS = ['good', 'bad', 'unreachable', 'invalid', 'refused', 'needs_grant'] as const;
+const ANSWERS = ['good', 'bad', 'unreachable', 'invalid', 'refused', 'needs_grant'] as const;
 export type Answer = (typeof ANSWERS)[number];
 
 /** A task is `new` until its runs have given it another state. */

@@ -16,8 +16,7 @@ export const HARMS = {
 export type HarmKind = keyof typeof HARMS;
 export const HarmKind = z.enum(Object.keys(HARMS) as HarmKind[]);
 
-export const Harm = z.object({ kind: HarmKind, reason: z.string() });
-export type Harm = z.infer<typeof Harm>;
+const Harm = z.object({ kind: HarmKind, reason: z.string() });
 
 /** A fault of the menu, with its place on the timeline. */
 export const TimedPick = z.strictObject({ menu: z.int().min(0), at_ms: z.int().min(0), for_ms: z.int().min(1) });

@@ -191,7 +191,7 @@ export const TurnSetting = z.strictObject({
 });
 
 /** The host's own limits hold too, where they are lower. */
-export const AiLimits = z.strictObject({
+const AiLimits = z.strictObject({
   turn: duration('100ms', '60m').optional(),
   model_requests: z.int().min(1).optional(),
   tokens: z.int().min(1).optional(),

@@ -176,7 +176,7 @@ export function otherValuesIn(check: AnyCheck): Observed[] {
     .filter((each) => typeof each === 'object');
 }
 
-export const ScriptCheck = z.strictObject({
+const ScriptCheck = z.strictObject({
   id: Id,
   because: z.string().max(10_000).optional().describe('Shown when the check fails.'),
   code: z
@@ -185,7 +185,6 @@ export const ScriptCheck = z.strictObject({
     .max(LIMITS.script_characters)
     .describe('The body of a JavaScript function of `trial`. It returns true, or a text that says what is wrong.'),
 });
-export type ScriptCheck = z.infer<typeof ScriptCheck>;
 
 export const ScriptChecks = z
   .array(ScriptCheck)

@@ -3,7 +3,7 @@ import { isObject, textOf } from '../values/members.ts';
 import { valuesIn } from '../values/shown.ts';
 
 /** What the trial host puts in the place of a secret. */
-export const HIDDEN = '[redacted]';
+const HIDDEN = '[redacted]';
 
 const DAY_MS = 86_400_000;
 const RANDOM = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|(?=[a-f]{0,15}\d)(?=\d{0,15}[a-f])[\da-f]{16}/i;

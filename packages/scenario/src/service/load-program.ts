@@ -38,7 +38,7 @@ export function loadArgv(program: string, verb: LoadVerb): string[] {
   return [program.replaceAll('${', () => '$${'), verb, ...names.map((name) => `\${${name}}`)];
 }
 
-export function verbsOf({ read_back, clean_up }: Load): LoadVerb[] {
+function verbsOf({ read_back, clean_up }: Load): LoadVerb[] {
   const verbs: LoadVerb[] = ['start', 'warm-up', 'finish'];
   return verbs.concat(read_back ? ['read-back'] : [], clean_up ? ['clean-up'] : []);
 }

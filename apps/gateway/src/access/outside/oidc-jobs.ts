@@ -68,7 +68,7 @@ function isBinding(claim: string): boolean {
 }
 
 /** The claims that keep a token from fitting. An outside event does so unless the entry names such events. */
-export function misfitsOf({ claims }: JobRule, valuesOf: ValuesOf): string[] {
+function misfitsOf({ claims }: JobRule, valuesOf: ValuesOf): string[] {
   const fits = (value: string, wanted: string): boolean =>
     wanted.endsWith('*') ? value.startsWith(wanted.slice(0, -1)) : value === wanted;
   const differing = [...claims].filter(

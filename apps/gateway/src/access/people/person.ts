@@ -76,7 +76,7 @@ export function namesMeet(some: readonly string[], others: readonly string[], de
 }
 
 /** Adds all that the config declares to be the same person, also by way of a second set. */
-export function withDeclared(names: readonly string[], declared: SamePeople): readonly string[] {
+function withDeclared(names: readonly string[], declared: SamePeople): readonly string[] {
   const linked = declared.find((set) => meet(names, set));
   return linked
     ? withDeclared(

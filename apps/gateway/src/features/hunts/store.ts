@@ -21,7 +21,7 @@ import { pageOf, rowsAfter } from '../../store/pages.ts';
 const BATCH = 100;
 
 /** The version of a hunt's stored terms, tries and attempts. */
-export const HUNT_VERSION = 1;
+const HUNT_VERSION = 1;
 
 /** What a hunt was admitted with. It never changes, and each group in `hosts` has the hosts that it had then. */
 export const HuntTerms = HuntRequest.pick({

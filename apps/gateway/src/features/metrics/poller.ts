@@ -15,7 +15,7 @@ import type { History } from './history.ts';
 const RELIST_MS = 5000;
 const CALLS_PER_DELETE = 100;
 
-export const POLLER = Principal.parse({
+const POLLER = Principal.parse({
   token_id: 'own_metrics_poller',
   name: 'metrics-poller',
   role: 'read-only',

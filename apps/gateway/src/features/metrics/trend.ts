@@ -1,4 +1,4 @@
-export const TREND_POINTS = 30;
+const TREND_POINTS = 30;
 
 /** One-sided, about 1 in 4,000 for independent noise. */
 const LEAST_Z = 3.5;

@@ -23,7 +23,7 @@ export type Timing = { everyMs: number } | { cron: string; timezone: string };
 const CRON_GRACE_MS = 300_000;
 /** A larger step is taken for the correction of a wrong clock, and no time on either side of it is owed. */
 const LARGEST_STEP_MS = 3 * 3_600_000;
-export const MOST_CRON_TIMES_COUNTED = 1000;
+const MOST_CRON_TIMES_COUNTED = 1000;
 
 export interface Passed {
   /** How many of the task's times lie from `dueMs` to now. */
