@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { connect as connectTcp } from 'node:net';
 import { Duplex, PassThrough } from 'node:stream';
 import { connect, createServer } from 'node:tls';
@@ -6,12 +6,22 @@ import { PATIENT_PROTOCOL } from '@myrmex/protocol';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { connectTls } from '../../apps/agent/src/tunnel/connect-tls.ts';
 import { HandshakeQueue } from '../../apps/gateway/src/access/handshake-queue.ts';
+import { Strangers } from '../../apps/gateway/src/access/strangers.ts';
 import { Turns } from '../../apps/gateway/src/access/turns.ts';
+import { UnprovedAgents } from '../../apps/gateway/src/access/unproved-agents.ts';
 import { loadCertificate } from '../../apps/gateway/src/api/http/tls.ts';
 import { startFleet } from '../support/fleet.ts';
 import { scratch, until } from '../support/processes.ts';
 
 const CLIENT = { host: '127.0.0.1', ca: [], rejectUnauthorized: false };
+/** The start of a hello whose rest never comes. */
+const STALLED_AGENT = `\x16\x03\x01\x01\x00${PATIENT_PROTOCOL}`;
+
+function stopClock() {
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(1000);
+  onTestFinished(() => clock.mockRestore());
+  return clock;
+}
 
 /** A TLS server that echoes. Its queue stands still until `release`, as it would behind a fleet. */
 async function heldServer() {
@@ -20,7 +30,9 @@ async function heldServer() {
   const server = createServer({ cert, key }, (socket) => socket.on('error', () => {}).pipe(socket));
   const [begun, accepted] = [[], []];
   server.on('connection', ({ remotePort }) => begun.push(remotePort));
-  const queue = new HandshakeQueue(server, { has: () => true });
+  const strangers = new Strangers({ connections: () => 4096 });
+  server.on('connection', (socket) => strangers.admit(socket));
+  const queue = new HandshakeQueue(server, strangers);
   server.on('connection', (socket) => accepted.push(socket));
   await once(server.listen(0, '127.0.0.1'), 'listening');
   vi.useFakeTimers({ toFake: ['setImmediate'] });
@@ -31,15 +43,28 @@ async function heldServer() {
   });
   const { port } = server.address();
 
-  async function arrive(canWait) {
-    const socket = connectTls({ ...CLIENT, port }, canWait).on('error', () => {});
+  /** Clients that send these bytes and no more. Gives the server's ends. */
+  async function send(count, bytes) {
+    const from = accepted.length;
+    for (let n = 0; n < count; n++) {
+      const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
+      onTestFinished(() => void socket.destroy());
+      await new Promise((sent) => socket.write(bytes, sent));
+    }
+    const isHeard = (far) => far.destroyed || far.bytesRead === bytes.length;
+    await until(() => accepted.slice(from).filter(isHeard).length === count);
+    return accepted.slice(from);
+  }
+
+  async function arrive(canWait, options) {
+    const socket = connectTls({ ...CLIENT, port, ...options }, canWait).on('error', () => {});
     onTestFinished(() => void socket.destroy());
     await once(socket, 'connect');
     const { localPort } = socket;
     const far = await until(() => accepted.find((each) => each.remotePort === localPort && each.bytesRead > 0));
     return { socket, localPort, far };
   }
-  return { port, accepted, begun, arrive, release: () => vi.runAllTimers() };
+  return { port, strangers, begun, send, arrive, release: () => vi.runAllTimers() };
 }
 
 it('lets a caller pass the agents that wait, who keep their order and are served in turn with callers', async () => {
@@ -69,15 +94,11 @@ it('spends no handshake on a client that has left', async () => {
 });
 
 it('holds no place for clients that say nothing, or stop after their first words', async () => {
-  const { port, arrive, release } = await heldServer();
+  const { send, arrive, release } = await heldServer();
   const said = new PassThrough();
   connect({ ...CLIENT, socket: Duplex.from({ readable: new PassThrough(), writable: said }) }).on('error', () => {});
   const [hello] = await once(said, 'data');
-  for (const words of ['', hello.subarray(0, 10), hello].flatMap((each) => Array(20).fill(each))) {
-    const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
-    onTestFinished(() => void socket.destroy());
-    await new Promise((sent) => socket.write(words, sent));
-  }
+  for (const words of ['', hello.subarray(0, 10), hello]) await send(20, words);
   const { socket } = await arrive(true);
 
   release();
@@ -85,35 +106,71 @@ it('holds no place for clients that say nothing, or stop after their first words
   await once(socket, 'secureConnect');
 });
 
-it('lets only 256 agents be unproved at once, and passes callers meanwhile and the next agent in the end', async () => {
-  const { port, begun, arrive, accepted, release } = await heldServer();
-  const clock = vi.spyOn(performance, 'now').mockReturnValue(1000);
-  onTestFinished(() => clock.mockRestore());
-  for (let n = 0; n < 257; n++) {
-    const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
-    onTestFinished(() => void socket.destroy());
-    await new Promise((sent) => socket.write(`\x16\x03\x01\x01\x00${PATIENT_PROTOCOL}`, sent));
-  }
-  await until(() => accepted.filter(({ bytesRead }) => bytesRead > 0).length === 257);
+it('lets only 512 agents be unproved at once, and passes callers meanwhile', async () => {
+  const { strangers, begun, send, arrive, release } = await heldServer();
+  stopClock();
+  const [first] = await send(514, STALLED_AGENT);
   release();
-  expect(begun).toHaveLength(256);
+  expect(begun).toHaveLength(512);
 
   const caller = await arrive(false);
   release();
-  expect(begun.slice(256)).toEqual([caller.localPort]);
+  expect(begun.slice(512)).toEqual([caller.localPort]);
 
-  clock.mockReturnValue(6001);
-  await until(() => release() && begun.length === 258);
+  strangers.trust(first);
+  await until(() => release() && begun.length > 513);
+  expect(begun).toHaveLength(514);
 });
 
-it('keeps no more than a hello of what a client sends', async () => {
-  const { port, begun } = await heldServer();
-  const socket = connectTcp(port, '127.0.0.1').on('error', () => {});
-  onTestFinished(() => void socket.destroy());
+it('holds an agent up only once, however many that stall are ahead of it', async () => {
+  const { send, arrive, release } = await heldServer();
+  const clock = stopClock();
+  await send(1100, STALLED_AGENT);
+  const { socket } = await arrive(true);
+  release();
 
-  socket.write(Buffer.alloc(5000));
+  clock.mockReturnValue(21_000);
 
-  await expect.poll(() => begun).toHaveLength(1);
+  let isServed = false;
+  socket.once('secureConnect', () => (isServed = true));
+  await until(() => release() && isServed);
+});
+
+it('bounds the unproved again once agents prove their keys, whatever a few others do', () => {
+  const strangers = new EventEmitter();
+  const unproved = new UnprovedAgents(strangers);
+  const letIn = (count) => Array.from({ length: count }, () => ({})).filter((socket) => !unproved.add(socket));
+  const settle = (count, isTrusted) => letIn(count).map((socket) => strangers.emit('left', socket, isTrusted));
+  letIn(512);
+
+  settle(63, false);
+  expect(unproved.hasRoom()).toBe(false);
+  settle(10_000, false);
+  expect(unproved.hasRoom()).toBe(true);
+  settle(2000, true);
+  expect(unproved.hasRoom()).toBe(false);
+});
+
+it('lets no client pass the queue by saying much, and serves a long hello in its turn', async () => {
+  const { begun, arrive, release } = await heldServer();
+  const ALPNProtocols = [...Array.from({ length: 40 }, (_, n) => String(n).repeat(100)), 'http/1.1'];
+  const { socket, far } = await arrive(false, { ALPNProtocols });
+  await until(() => far.bytesRead > 4096);
+  expect(begun).toEqual([]);
+
+  release();
+
+  await once(socket, 'secureConnect');
+});
+
+it('keeps only the newest 256 long hellos, and none of more than 64 KiB', async () => {
+  const { send } = await heldServer();
+
+  const [short] = await send(1, Buffer.alloc(4096));
+  const long = await send(260, Buffer.alloc(4097));
+  expect([short, ...long].filter(({ destroyed }) => destroyed)).toEqual(long.slice(0, 4));
+
+  expect(await send(1, Buffer.alloc(65_537))).toMatchObject([{ destroyed: true }]);
 });
 
 it('has the agent wait for longer than the gateway keeps it, and a caller for 15 s', async () => {

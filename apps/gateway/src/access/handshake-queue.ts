@@ -2,21 +2,16 @@ import type { Server, Socket } from 'node:net';
 import { LIMITS, PATIENT_PROTOCOL } from '@myrmex/protocol';
 import { openFileLimit, Strangers } from './strangers.ts';
 import { Turns } from './turns.ts';
+import { UnprovedAgents } from './unproved-agents.ts';
 
-/** More than a client says before the server's first answer. One that sends more is weighed like any other stranger. */
-const HELLO_BYTES = 4096;
-const HELLO_CHUNKS = 8;
+/** Few clients say more than this before the server's first answer, so only a few such are kept. None says the most. */
+const HELLO_BYTES = { usual: 4096, most: 65_536 };
+const LONG_HELLOS = 256;
 /** Node.js accepts one connection in a turn of its event loop. Handshakes stand back for so long while more keep coming. */
 const ACCEPTING_MS = 20;
 /** The queue grows only until connections of all kinds have this part of the descriptors. */
 const DESCRIPTOR_SHARE = 3 / 4;
 const LEAST_ROOM = 32;
-/**
- * While so many agents have been let in and have not proved their keys, the next ones wait: a slow line would otherwise
- * let them all run out of time. Each counts only briefly, so strangers who stall can slow the line but not stop it.
- */
-const UNDER_WAY = 256;
-const UNDER_WAY_MS = 5000;
 const LOOK_AGAIN_MS = 20;
 
 /**
@@ -25,13 +20,13 @@ const LOOK_AGAIN_MS = 20;
  */
 export class HandshakeQueue {
   readonly #room: Strangers;
+  readonly #longHellos = new Strangers({ connections: () => LONG_HELLOS });
   /** Agents that have said that they will wait. */
   readonly #patient = new Turns<() => void>('oldest first');
   /** Callers, other gateways and older agents. The newest is the least likely to give up during its handshake. */
   readonly #hurried = new Turns<() => void>('newest first');
   readonly #lines = [this.#hurried, this.#patient];
-  readonly #unproved: Strangers;
-  #underWay: { socket: Socket; sinceMs: number }[] = [];
+  readonly #unproved: UnprovedAgents;
   #lookingAgain: NodeJS.Timeout | undefined;
   #connections = 0;
   #isClosed = false;
@@ -40,8 +35,8 @@ export class HandshakeQueue {
   #servedAtMs = 0;
 
   /** The server's listeners for `connection`, of which Node.js's own begins TLS, now hear of each one in its turn. */
-  constructor(server: Server, unproved: Strangers) {
-    this.#unproved = unproved;
+  constructor(server: Server, strangers: Strangers) {
+    this.#unproved = new UnprovedAgents(strangers);
     const listeners = server.listeners('connection');
     const begin = (socket: Socket): void => {
       for (const listener of listeners) listener.call(server, socket);
@@ -65,8 +60,7 @@ export class HandshakeQueue {
   #admit(socket: Socket, begin: (socket: Socket) => void): void {
     const { remoteAddress: address } = socket;
     if (address === undefined || this.#isClosed) return void socket.destroy();
-    const chunks: Buffer[] = [];
-    let bytes = 0;
+    let hello: Buffer | undefined;
     let line: Turns<() => void> | undefined;
     const drop = (): void => void socket.destroy();
     const timer = setTimeout(drop, LIMITS.waiting_seconds * 1000).unref();
@@ -76,23 +70,23 @@ export class HandshakeQueue {
     };
     const start = (): void => {
       leave();
-      if (socket.destroyed) return;
+      if (socket.destroyed || !hello) return;
       this.#room.trust(socket);
+      this.#longHellos.trust(socket);
       socket.off('data', hear).off('end', drop).off('error', drop).off('close', leave);
-      socket.pause().unshift(Buffer.concat(chunks));
+      socket.pause().unshift(hello);
+      if (line === this.#patient) this.#unproved.add(socket);
       begin(socket);
-      if (line === this.#patient && this.#hasRoom()) this.#underWay.push({ socket, sinceMs: performance.now() });
     };
     // It goes on reading, since nothing else shows that the client has left.
     const hear = (chunk: Buffer): void => {
-      chunks.push(chunk);
-      bytes += chunk.length;
-      if (bytes > HELLO_BYTES || chunks.length > HELLO_CHUNKS) start();
-      else if (!line) {
-        line = chunk.includes(PATIENT_PROTOCOL) ? this.#patient : this.#hurried;
-        line.add(address, start);
-        this.#serveSoon();
-      }
+      hello = hello ? Buffer.concat([hello, chunk]) : chunk;
+      if (hello.length > HELLO_BYTES.most) return drop();
+      if (hello.length > HELLO_BYTES.usual && !this.#longHellos.has(socket)) this.#longHellos.admit(socket);
+      if (line) return;
+      line = chunk.includes(PATIENT_PROTOCOL) ? this.#patient : this.#hurried;
+      line.add(address, start);
+      this.#serveSoon();
     };
     socket.on('data', hear).on('end', drop).on('error', drop).on('close', leave).on('close', this.#countClosed);
     this.#room.admit(socket);
@@ -114,14 +108,7 @@ export class HandshakeQueue {
   }
 
   #nextLine(): Turns<() => void> | undefined {
-    return this.#lines.find((line) => !line.isEmpty && (line === this.#hurried || this.#hasRoom()));
-  }
-
-  #hasRoom(): boolean {
-    if (this.#underWay.length < UNDER_WAY) return true;
-    const oldestMs = performance.now() - UNDER_WAY_MS;
-    this.#underWay = this.#underWay.filter(({ socket, sinceMs }) => sinceMs > oldestMs && this.#unproved.has(socket));
-    return this.#underWay.length < UNDER_WAY;
+    return this.#lines.find((line) => !line.isEmpty && (line === this.#hurried || this.#unproved.hasRoom()));
   }
 
   /** The two lines take turns, since anyone can join either. */

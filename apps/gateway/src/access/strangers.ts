@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { LIMITS } from '@myrmex/protocol';
@@ -22,7 +23,7 @@ export function strangerLimits(): StrangerLimits {
  * Bounds the connections that have shown no credential yet, whatever stage they are at: TCP, TLS, HTTP or the tunnel's
  * handshake. A newcomer is never refused, since it may be one of ours. Those that have had the most time make room.
  */
-export class Strangers {
+export class Strangers extends EventEmitter<{ left: [socket: Socket, isTrusted: boolean] }> {
   readonly #limits: StrangerLimits;
   /** Oldest first. They are known by their ends, since under TLS a request has another socket object. */
   readonly #byEnds = new Map<string, { socket: Socket; address: string; onClose(): void }>();
@@ -30,6 +31,7 @@ export class Strangers {
   #weighing: NodeJS.Timeout | undefined;
 
   constructor(limits: StrangerLimits) {
+    super();
     this.#limits = limits;
   }
 
@@ -57,7 +59,7 @@ export class Strangers {
 
   /** The connection has shown a credential, and no longer makes room for anyone. */
   trust(socket: Socket): void {
-    this.#forget(endsOf(socket));
+    this.#forget(endsOf(socket), true);
   }
 
   dropAll(): void {
@@ -89,7 +91,7 @@ export class Strangers {
     this.#forget(ends);
   }
 
-  #forget(ends: string): void {
+  #forget(ends: string, isTrusted = false): void {
     const stranger = this.#byEnds.get(ends);
     if (!stranger) return;
     const { socket, address, onClose } = stranger;
@@ -98,6 +100,7 @@ export class Strangers {
     const others = this.#endsByAddress.get(address);
     others?.delete(ends);
     if (others?.size === 0) this.#endsByAddress.delete(address);
+    this.emit('left', socket, isTrusted);
     if (this.#byEnds.size > 0) return;
     clearInterval(this.#weighing);
     this.#weighing = undefined;
