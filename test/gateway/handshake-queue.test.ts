@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events';
-import { connect as connectTcp } from 'node:net';
-import { Duplex, PassThrough } from 'node:stream';
+import { connect as connectTcp, createServer as createTcpServer } from 'node:net';
+import { join } from 'node:path';
+import { Duplex, PassThrough, pipeline } from 'node:stream';
 import { connect, createServer } from 'node:tls';
 import { PATIENT_PROTOCOL } from '@myrmex/protocol';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -10,6 +11,7 @@ import { Strangers } from '../../apps/gateway/src/access/strangers.ts';
 import { Turns } from '../../apps/gateway/src/access/turns.ts';
 import { UnprovedAgents } from '../../apps/gateway/src/access/unproved-agents.ts';
 import { loadCertificate } from '../../apps/gateway/src/api/http/tls.ts';
+import { actEntry } from '../leases/host.ts';
 import { startFleet } from '../support/fleet.ts';
 import { scratch, until } from '../support/processes.ts';
 
@@ -197,6 +199,40 @@ it('does not let a connection that has said nothing hold up the stop of a real g
   expect(await fleet.api('/api/status')).toMatchObject({ status: 200 });
 
   expect(await fleet.gateway.stop()).toMatchObject({ code: 0 });
+});
+
+it('takes a real host with a lease back ahead of the agents that wait, and one without only after them', async () => {
+  const allowed_commands = (dir) => [actEntry(dir)];
+  const fleet = await startFleet({ tls: true, allowed_commands, config: { deadman_seconds: 300 } });
+  let hellos = 0;
+  const relay = createTcpServer((near) => {
+    const far = connectTcp(fleet.port, '127.0.0.1');
+    pipeline(near, far, near, () => {});
+    near.once('data', () => hellos++);
+  });
+  onTestFinished(() => void relay.close());
+  await once(relay.listen(0, '127.0.0.1'), 'listening');
+  const plain = await fleet.addAgent('web-2', { config: { gateway_addr: `https://127.0.0.1:${relay.address().port}` } });
+  expect(await fleet.call([join(fleet.dir, 'act'), 'inject', 'a'])).toMatchObject({ status: 'success' });
+  const agents = [fleet.agent.process, plain.process];
+  for (const agent of agents) agent.signal('SIGSTOP');
+  await fleet.gateway.stop('SIGKILL');
+  await fleet.gateway.start();
+  const ahead = [];
+  onTestFinished(() => ahead.forEach((socket) => void socket.destroy()));
+  while (ahead.length < 520) {
+    ahead.push(connectTcp(fleet.port, '127.0.0.1').on('error', () => {}));
+    await new Promise((sent) => ahead.at(-1).write(STALLED_AGENT, sent));
+  }
+  const connected = () => fleet.gateway.entries('agent.connected').map(({ agent_id }) => agent_id);
+
+  plain.process.signal('SIGCONT');
+  await until(() => hellos > 1);
+  fleet.agent.process.signal('SIGCONT');
+
+  await expect.poll(() => connected().slice(2)).toEqual(['web-1']);
+  for (const socket of ahead) socket.destroy();
+  await expect.poll(() => connected().slice(2)).toEqual(['web-1', 'web-2']);
 });
 
 describe('addresses take turns', () => {

@@ -8,7 +8,7 @@ function twoHundredAgents() {
     return state / 2_147_483_647;
   };
   const agents = Array.from({ length: 200 }, () => new Backoff(random));
-  return (connectedMs) => agents.map((agent) => agent.delayAfter(connectedMs));
+  return (connectedMs, hasLease) => agents.map((agent) => agent.delayAfter(connectedMs, false, hasLease));
 }
 
 function mostIn100Ms(times) {
@@ -36,4 +36,10 @@ it('starts afresh only after a connection that held', () => {
   for (let round = 0; round < 6; round++) retry(0);
   expect(Math.min(...retry(29_999))).toBeGreaterThan(1000);
   expect(Math.max(...retry(30_000))).toBeLessThanOrEqual(1000);
+});
+
+it('waits at most 2 s while the host has a lease, however often it has failed', () => {
+  const retry = twoHundredAgents();
+  for (let round = 0; round < 6; round++) retry(0);
+  expect(Math.max(...Array.from({ length: 10 }, () => retry(0, true)).flat())).toBeLessThanOrEqual(2000);
 });

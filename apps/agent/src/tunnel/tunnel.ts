@@ -76,7 +76,7 @@ export class Tunnel {
   }
 
   async #run(): Promise<void> {
-    const { memory, logger } = this.#parts;
+    const { memory, leases, logger } = this.#parts;
     const backoff = new Backoff(Math.random);
     const { signal } = this.#stop;
     let left: Pick<Route, 'name' | 'url'> | undefined;
@@ -100,7 +100,7 @@ export class Tunnel {
       const hasElsewhere = memory.gateways.addresses.some(
         ({ id, is_open }) => is_open && `gateway/${id}` !== left?.name,
       );
-      const delayMs = wasSentAway && !isBouncing ? 0 : backoff.delayAfter(connectedMs, hasElsewhere);
+      const delayMs = wasSentAway && !isBouncing ? 0 : backoff.delayAfter(connectedMs, hasElsewhere, leases.hasOpen);
       const lines = [...problems].map(([url, reason]) => `no tunnel to ${url}: ${reason}`);
       logger.warn(`${lines.join('; ')}; trying again in ${(delayMs / 1000).toFixed(1)} s`);
       await sleep(delayMs, undefined, { signal }).catch(() => {});
