@@ -182,11 +182,13 @@ export class LogChecks {
   }
 
   async #loop(chore: () => Promise<void>): Promise<void> {
-    const { signal } = this.#pace;
-    const rest = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
-    for (await rest(SETTLE_MS); !signal.aborted; await rest(TICK_MS)) {
+    for (await this.#rest(SETTLE_MS); !this.#pace.signal.aborted; await this.#rest(TICK_MS)) {
       await chore().catch((error) => this.#parts.logger.warn(`checking the audit logs failed: ${messageOf(error)}`));
     }
+  }
+
+  #rest(ms: number): Promise<void> {
+    return sleep(ms, undefined, { signal: this.#pace.signal }).catch(() => {});
   }
 
   get #chains(): Chain[] {
@@ -210,10 +212,14 @@ export class LogChecks {
   }
 
   async #tendHosts(): Promise<void> {
+    const { signal } = this.#pace;
     const running = new Set<Promise<unknown>>();
     let looked = 0;
     for (const connection of this.#parts.fleet.all()) {
-      if (this.#pace.signal.aborted || this.#fleetAtTick.isReturning) return;
+      // The round keeps its place. If it began anew, a rack that comes and goes would keep it from the last hosts.
+      while (this.#fleetAtTick.isReturning && !signal.aborted) await this.#rest(TICK_MS);
+      if (signal.aborted) return;
+      if (!connection.isOpen) continue;
       if (++looked % HOSTS_PER_TURN === 0) await nextTurn();
       const work = this.#tend(connection)?.finally(() => work && running.delete(work));
       if (work) running.add(work);
