@@ -38,6 +38,9 @@ function withTags(db: Database): SelectQueryBuilder<Schema, 'agents', TaggedRow>
 }
 
 const selectAgent = prepared((db, { id }: { id: string }) => withTags(db).where('id', '=', id));
+const updateSeen = prepared((db, { first_key, last_seen }: { first_key: string; last_seen: string }) =>
+  db.updateTable('agents').set({ last_seen }).where('first_key', '=', first_key),
+);
 
 export class AgentStore {
   readonly #db: Database;
@@ -111,9 +114,7 @@ export class AgentStore {
   }
 
   recordSeen({ first_key }: AgentRecord, now: Date): Promise<void> {
-    return commitSoon(this.#db, (db) =>
-      db.updateTable('agents').set({ last_seen: now.toISOString() }).where('first_key', '=', first_key).execute(),
-    );
+    return commitSoon(this.#db, (db) => updateSeen(db, { first_key, last_seen: now.toISOString() }));
   }
 
   async policy(hash: string): Promise<Policy | undefined> {
@@ -144,21 +145,32 @@ export class AgentStore {
 
   #recordsOf(rows: readonly TaggedRow[]): AgentRecord[] {
     const records = new Map<string, AgentRecord>();
-    for (const { keys_json, tag, ...row } of rows) {
-      const record = records.get(row.id) ?? recordOf(row, keys_json, this.#policy().agentTags.get(row.id));
+    for (const row of rows) {
+      const record = records.get(row.id) ?? recordOf(row, this.#policy().agentTags.get(row.id));
       records.set(row.id, record);
-      if (tag !== null && !record.tags.includes(tag)) record.tags.push(tag);
+      if (row.tag !== null && !record.tags.includes(row.tag)) record.tags = record.tags.concat(row.tag);
     }
     for (const { tags } of records.values()) tags.sort();
     return [...records.values()];
   }
 }
 
-function recordOf(
-  row: Omit<Schema['agents'], 'keys_json'>,
-  keysJson: string,
-  tags: readonly string[] = [],
-): AgentRecord {
-  const keys = Keys.parse(JSON.parse(keysJson));
-  return { ...row, keys, key: keys.at(-1) ?? row.first_key, tags: [...new Set(tags)] };
+/** Each connected host keeps one. With its members named, it is half the size of a copy of the row. */
+function recordOf(row: Schema['agents'], tags: readonly string[] = []): AgentRecord {
+  const { id, first_key, enrolled_at, revoked_at, last_seen, hostname, os, version, policy_hash } = row;
+  const keys = Keys.parse(JSON.parse(row.keys_json));
+  return {
+    id,
+    first_key,
+    enrolled_at,
+    revoked_at,
+    last_seen,
+    hostname,
+    os,
+    version,
+    policy_hash,
+    keys,
+    key: keys.at(-1) ?? first_key,
+    tags: [...new Set(tags)],
+  };
 }

@@ -1,5 +1,6 @@
 import type { CallResult } from '@myrmex/protocol';
-import { Store } from './database.ts';
+import type { SelectQueryBuilder } from 'kysely';
+import { type Database, Store } from './database.ts';
 import { holdName, isPostgres } from './dialect.ts';
 import { commitSoon } from './group-commit.ts';
 import { type Prepared, prepared } from './prepared.ts';
@@ -27,6 +28,16 @@ function finishing(also: Partial<CallRow>): Prepared<Pick<CallRow, 'id' | 'resul
     return update.where((eb) => eb('settled', '=', 0).or('result_json', 'is', null));
   });
 }
+
+function selectUnsettled(db: Database): SelectQueryBuilder<Schema, 'calls', CallRow> {
+  // A literal, or SQLite would not use the partial index.
+  return db
+    .selectFrom('calls')
+    .selectAll()
+    .where((eb) => eb('settled', '=', eb.lit(0)));
+}
+
+const selectUnsettledOf = prepared((db, { id }: { id: string }) => selectUnsettled(db).where('agent_id', '=', id));
 
 /** A row exists from just before a call is sent. Its id and its idempotency key can each be claimed once. */
 export class CallStore extends Store {
@@ -74,13 +85,9 @@ export class CallStore extends Store {
     return query.where('idempotency_key', '=', key).executeTakeFirst();
   }
 
-  unsettled(agentId?: string): Promise<CallRow[]> {
-    // A literal, or SQLite would not use the partial index.
-    const query = this.db
-      .selectFrom('calls')
-      .selectAll()
-      .where((eb) => eb('settled', '=', eb.lit(0)));
-    return (agentId === undefined ? query : query.where('agent_id', '=', agentId)).execute();
+  async unsettled(agentId?: string): Promise<CallRow[]> {
+    if (agentId === undefined) return selectUnsettled(this.db).execute();
+    return (await selectUnsettledOf(this.db, { id: agentId })).rows;
   }
 
   /** Leaves the agent's unknown calls unknown for good, where its log can no longer tell what became of them. */

@@ -1,4 +1,5 @@
 import { type HeadPage, LIMITS } from '@myrmex/protocol';
+import { sql } from 'kysely';
 import type { AgentRecord } from './agents.ts';
 import { Store } from './database.ts';
 import { commitSoon } from './group-commit.ts';
@@ -12,6 +13,11 @@ const insertHead = prepared((db, row: Schema['heads']) =>
     .onConflict((conflict) => conflict.doNothing()),
 );
 
+// The limit is a literal, or SQLite would plan the query again each time.
+const selectHighest = prepared((db, { first_key }: { first_key: string }) =>
+  db.selectFrom('heads').select('line').where('first_key', '=', first_key).orderBy('seq', 'desc').limit(sql.lit(1)),
+);
+
 /** Every head that the gateway witnessed of an agent's log. A log that was cut and grew again fails an early one. */
 export class HeadStore extends Store {
   keep({ first_key }: AgentRecord, seq: number, line: string): Promise<void> {
@@ -19,8 +25,7 @@ export class HeadStore extends Store {
   }
 
   async highest({ first_key }: AgentRecord): Promise<string | undefined> {
-    const query = this.db.selectFrom('heads').select('line').where('first_key', '=', first_key);
-    return (await query.orderBy('seq', 'desc').limit(1).executeTakeFirst())?.line;
+    return (await selectHighest(this.db, { first_key })).rows[0]?.line;
   }
 
   async page({ first_key }: AgentRecord, afterSeq: number): Promise<HeadPage> {
