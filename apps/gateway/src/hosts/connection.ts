@@ -31,7 +31,8 @@ export class Connection implements Host {
   isMoving = false;
   /** The calls that are being recorded, sent or answered. */
   callsUnderWay = 0;
-  readonly #waiting = new Map<number, (answer: Omit<Answer, 'type' | 'id'>) => void>();
+  /** Made at the first question and dropped after the last, since most hosts of a large fleet are idle. */
+  #waiting: Map<number, (answer: Omit<Answer, 'type' | 'id'>) => void> | undefined;
   #lastId = 0;
   #beats = 0;
   #wasCalled = false;
@@ -41,9 +42,7 @@ export class Connection implements Host {
     this.link = link;
     this.witness = witness;
     this.policy = policy;
-    void link.closed.then((reason) => {
-      for (const settle of this.#waiting.values()) settle({ error: `the tunnel ended: ${reason}` });
-    });
+    void link.closed.then(this.#failAll.bind(this));
   }
 
   get isOpen(): boolean {
@@ -51,7 +50,7 @@ export class Connection implements Host {
   }
 
   get isIdle(): boolean {
-    return this.#waiting.size === 0 && this.callsUnderWay === 0;
+    return !this.#waiting && this.callsUnderWay === 0;
   }
 
   get latestSeq(): number {
@@ -68,26 +67,32 @@ export class Connection implements Host {
     const id = ++this.#lastId;
     const answer = await new Promise<Omit<Answer, 'type' | 'id'>>((resolve) => {
       const timer = setTimeout(resolve, ANSWER_MS, { error: `nothing came in ${ANSWER_MS / 1000} s` });
+      this.#waiting ??= new Map();
       this.#waiting.set(id, (given) => {
         clearTimeout(timer);
         resolve(given);
       });
       this.link.send({ type: 'question', id, question });
     });
-    this.#waiting.delete(id);
+    this.#waiting?.delete(id);
+    if (this.#waiting?.size === 0) this.#waiting = undefined;
     return parseAnswer(this.agent.id, answer, schema);
   }
 
   answered(answer: Answer): void {
-    this.#waiting.get(answer.id)?.(answer);
+    this.#waiting?.get(answer.id)?.(answer);
   }
 
   /** An idle host gets a head only now and then, since it keeps each one. */
   beat(): void {
     const isCheckDue = ++this.#beats % BEATS_BETWEEN_CHECKS === 0;
     if (isCheckDue) void this.witness.check();
-    if (isCheckDue || this.#wasCalled || this.#waiting.size > 0) this.witness.offerHead();
-    this.#wasCalled = this.#waiting.size > 0;
+    if (isCheckDue || this.#wasCalled || this.#waiting) this.witness.offerHead();
+    this.#wasCalled = this.#waiting !== undefined;
+  }
+
+  #failAll(reason: string): void {
+    for (const settle of this.#waiting?.values() ?? []) settle({ error: `the tunnel ended: ${reason}` });
   }
 }
 

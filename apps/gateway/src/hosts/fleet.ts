@@ -33,16 +33,19 @@ export class Fleet extends EventEmitter<Events> {
     const others = (this.#hosts.get(id) ?? []).filter(({ isOpen }) => isOpen);
     this.#hosts.set(
       id,
-      [...others, host].sort((a, b) => a.sinceMs - b.sinceMs),
+      others.concat(host).sort((a, b) => a.sinceMs - b.sinceMs),
     );
     if (!(host instanceof Connection)) return;
     this.#own.set(id, host);
     this.emit('changed', host);
-    void host.link.closed.then(() => {
-      if (this.#own.get(id) === host) this.#own.delete(id);
-      this.remove(host);
-      this.emit('closed', host);
-    });
+    void host.link.closed.then(this.#removeOwn.bind(this, host));
+  }
+
+  #removeOwn(connection: Connection): void {
+    const { id } = connection.agent;
+    if (this.#own.get(id) === connection) this.#own.delete(id);
+    this.remove(connection);
+    this.emit('closed', connection);
   }
 
   /** Call it once the host's tunnel has closed. */
@@ -132,10 +135,12 @@ export class Fleet extends EventEmitter<Events> {
     link?.close(reason);
   }
 
-  closeAll(reason: string): void {
+  /** Resolves once `closed` has been emitted for each. */
+  async closeAll(reason: string): Promise<void> {
     for (const { link, witness } of this.allOwn()) {
       witness.offerHead();
       link.close(reason);
     }
+    await Promise.all([...this.#own.values()].map(({ link }) => link.closed));
   }
 }

@@ -18,6 +18,7 @@ import { followLog, requireAgreeingCopy } from '../features/audit/own-files.ts';
 import { openRetention } from '../features/retention/retention.ts';
 import { shareHosts } from '../hosts/host-news.ts';
 import { keepHeapLean } from '../hosts/lean-heap.ts';
+import { Returns } from '../hosts/returns.ts';
 import { TunnelServer } from '../hosts/tunnel-server.ts';
 import { PEER_PATH } from '../peers/frames.ts';
 import type { Database } from '../store/database.ts';
@@ -229,7 +230,7 @@ function openTunnels(services: Services): TunnelServer {
   const { haltDelivery, settler, policy, logger, now } = services;
   return new TunnelServer({
     ...{ db, log, journal, agents, enrollments, strangers, fleet, policies, heads, calls, alarms, leaseBook },
-    ...{ roster: services.roster, policy, logger, now },
+    ...{ roster: services.roster, returns: new Returns({ agents, logger, now }), policy, logger, now },
     isDraining: () => services.membership.isDraining,
     onConnected: (agentId) => haltDelivery.deliverOwed(agentId),
     onLogChecked: (agentId) => settler.settleSoon(agentId),

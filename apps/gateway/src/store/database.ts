@@ -43,6 +43,8 @@ export async function openDatabase(path: string): Promise<Database> {
     database.pragma('journal_mode = WAL');
     // In WAL mode every new connection starts as NORMAL, which can lose a commit.
     database.pragma('synchronous = FULL');
+    // The system caches the file too, so the 16 MB that this build of SQLite would take save little.
+    database.pragma('cache_size = -4000');
     const log = (event: LogEvent): void => {
       if (db && event.level === 'error' && STORAGE_CODES.test(String(codeOf(event.error))))
         failures.set(db, event.error);

@@ -17,7 +17,7 @@ import type { Chain, Chains } from './chains.ts';
 import { GatewayHeads } from './gateway-heads.ts';
 import type { IndexFile } from './index-file.ts';
 import { isChain, LogAlarms, type Owner } from './log-alarms.ts';
-import { LogCheck } from './log-check.ts';
+import { type CheckParts, LogCheck } from './log-check.ts';
 import { chainSource, hostSource, type KeptHead, keptHead, type LogSource } from './log-source.ts';
 import { Lane, Pace } from './pace.ts';
 import { verdictOf } from './verdict.ts';
@@ -79,6 +79,7 @@ export class LogChecks {
   readonly #followed = new Map<string, Followed>();
   /** Only where the log is read from its files. */
   readonly #watch: LogWatch | undefined;
+  readonly #checkParts: Record<'ofChain' | 'ofHost', CheckParts>;
   readonly #looking = new Lane();
   #loops: Promise<void>[] = [];
   #fleetAtTick = { size: 0, isReturning: false };
@@ -87,6 +88,12 @@ export class LogChecks {
     this.#parts = parts;
     this.#alarms = new LogAlarms(parts);
     this.#gatewayHeads = new GatewayHeads({ ...parts, pace: this.#pace });
+    const { indexFile, callIndex, fleet, logger, now } = parts;
+    const shared = { indexFile, callIndex, logger, now, pace: this.#pace };
+    this.#checkParts = {
+      ofChain: { ...shared, leastPeriodMs: () => PERIOD_MS },
+      ofHost: { ...shared, leastPeriodMs: () => Math.max(PERIOD_MS, fleet.size * PERIOD_MS_PER_HOST) },
+    };
     const [files] = parts.chains.all;
     this.#watch = files && new LogWatch(parts.log, () => this.#follow(files).check.owe('urgently'));
   }
@@ -295,10 +302,7 @@ export class LogChecks {
     const id = isChain(owner) ? (owner.isOwn ? OWN_SOURCE : owner.log) : owner.first_key.slice(0, 32);
     let followed = this.#followed.get(id);
     if (!followed) {
-      const leastPeriodMs = (): number =>
-        Math.max(PERIOD_MS, isChain(owner) ? 0 : this.#parts.fleet.size * PERIOD_MS_PER_HOST);
-      const { indexFile, callIndex, logger, now } = this.#parts;
-      const parts = { indexFile, callIndex, logger, now, pace: this.#pace, leastPeriodMs };
+      const parts = this.#checkParts[isChain(owner) ? 'ofChain' : 'ofHost'];
       followed = { check: new LogCheck(id, parts, this.#alarms.reporterFor(owner)), quietUntilMs: 0 };
       this.#followed.set(id, followed);
     }
