@@ -19,6 +19,17 @@ const CLIENT = { host: '127.0.0.1', ca: [], rejectUnauthorized: false };
 /** The start of a hello whose rest never comes. */
 const STALLED_AGENT = `\x16\x03\x01\x01\x00${PATIENT_PROTOCOL}`;
 
+const realImmediate = setImmediate;
+
+/** Lets the queue serve all whom it will. */
+async function release() {
+  do {
+    vi.runAllTimers();
+    await new Promise((polled) => realImmediate(() => realImmediate(polled)));
+  } while (vi.getTimerCount() > 0);
+  return true;
+}
+
 function stopClock() {
   const clock = vi.spyOn(performance, 'now').mockReturnValue(1000);
   onTestFinished(() => clock.mockRestore());
@@ -66,16 +77,16 @@ async function heldServer() {
     const far = await until(() => accepted.find((each) => each.remotePort === localPort && each.bytesRead > 0));
     return { socket, localPort, far };
   }
-  return { port, strangers, begun, send, arrive, release: () => vi.runAllTimers() };
+  return { port, strangers, begun, send, arrive };
 }
 
 it('lets a caller pass the agents that wait, who keep their order and are served in turn with callers', async () => {
-  const { begun, arrive, release } = await heldServer();
+  const { begun, arrive } = await heldServer();
   const agents = [await arrive(true), await arrive(true), await arrive(true)];
   const callers = [await arrive(false), await arrive(false)];
   expect(begun).toEqual([]);
 
-  release();
+  await release();
 
   expect(begun).toEqual([callers[1], agents[0], callers[0], agents[1], agents[2]].map(({ localPort }) => localPort));
   for (const { socket } of [...agents, ...callers]) {
@@ -85,57 +96,55 @@ it('lets a caller pass the agents that wait, who keep their order and are served
 });
 
 it('spends no handshake on a client that has left', async () => {
-  const { begun, arrive, release } = await heldServer();
+  const { begun, arrive } = await heldServer();
   const [gone, staying] = [await arrive(true), await arrive(true)];
   gone.socket.destroy();
   await until(() => gone.far.destroyed);
 
-  release();
+  await release();
 
   expect(begun).toEqual([staying.localPort]);
 });
 
 it('holds no place for clients that say nothing, or stop after their first words', async () => {
-  const { send, arrive, release } = await heldServer();
+  const { send, arrive } = await heldServer();
   const said = new PassThrough();
   connect({ ...CLIENT, socket: Duplex.from({ readable: new PassThrough(), writable: said }) }).on('error', () => {});
   const [hello] = await once(said, 'data');
   for (const words of ['', hello.subarray(0, 10), hello]) await send(20, words);
   const { socket } = await arrive(true);
 
-  release();
-
-  await once(socket, 'secureConnect');
+  await Promise.all([once(socket, 'secureConnect'), release()]);
 });
 
 it('lets only 512 agents be unproved at once, and passes callers meanwhile', async () => {
-  const { strangers, begun, send, arrive, release } = await heldServer();
+  const { strangers, begun, send, arrive } = await heldServer();
   stopClock();
   const [first] = await send(514, STALLED_AGENT);
-  release();
+  await release();
   expect(begun).toHaveLength(512);
 
   const caller = await arrive(false);
-  release();
+  await release();
   expect(begun.slice(512)).toEqual([caller.localPort]);
 
   strangers.trust(first);
-  await until(() => release() && begun.length > 513);
+  await until(async () => (await release()) && begun.length > 513);
   expect(begun).toHaveLength(514);
 });
 
 it('holds an agent up only once, however many that stall are ahead of it', async () => {
-  const { send, arrive, release } = await heldServer();
+  const { send, arrive } = await heldServer();
   const clock = stopClock();
   await send(1100, STALLED_AGENT);
   const { socket } = await arrive(true);
-  release();
+  await release();
 
   clock.mockReturnValue(21_000);
 
   let isServed = false;
   socket.once('secureConnect', () => (isServed = true));
-  await until(() => release() && isServed);
+  await until(async () => (await release()) && isServed);
 });
 
 it('bounds the unproved again once agents prove their keys, whatever a few others do', () => {
@@ -154,15 +163,13 @@ it('bounds the unproved again once agents prove their keys, whatever a few other
 });
 
 it('lets no client pass the queue by saying much, and serves a long hello in its turn', async () => {
-  const { begun, arrive, release } = await heldServer();
+  const { begun, arrive } = await heldServer();
   const ALPNProtocols = [...Array.from({ length: 40 }, (_, n) => String(n).repeat(100)), 'http/1.1'];
   const { socket, far } = await arrive(false, { ALPNProtocols });
   await until(() => far.bytesRead > 4096);
   expect(begun).toEqual([]);
 
-  release();
-
-  await once(socket, 'secureConnect');
+  await Promise.all([once(socket, 'secureConnect'), release()]);
 });
 
 it('keeps only the newest 256 long hellos, and none of more than 64 KiB', async () => {
@@ -212,7 +219,9 @@ it('takes a real host with a lease back ahead of the agents that wait, and one w
   });
   onTestFinished(() => void relay.close());
   await once(relay.listen(0, '127.0.0.1'), 'listening');
-  const plain = await fleet.addAgent('web-2', { config: { gateway_addr: `https://127.0.0.1:${relay.address().port}` } });
+  const plain = await fleet.addAgent('web-2', {
+    config: { gateway_addr: `https://127.0.0.1:${relay.address().port}` },
+  });
   expect(await fleet.call([join(fleet.dir, 'act'), 'inject', 'a'])).toMatchObject({ status: 'success' });
   const agents = [fleet.agent.process, plain.process];
   for (const agent of agents) agent.signal('SIGSTOP');

@@ -1,4 +1,5 @@
 import type { Server, Socket } from 'node:net';
+import { MessageChannel } from 'node:worker_threads';
 import { LIMITS, PATIENT_PROTOCOL } from '@myrmex/protocol';
 import { openFileLimit, Strangers } from './strangers.ts';
 import { Turns } from './turns.ts';
@@ -8,7 +9,9 @@ import { UnprovedAgents } from './unproved-agents.ts';
 const HELLO_BYTES = { usual: 4096, most: 65_536 };
 const LONG_HELLOS = 256;
 /** Node.js accepts one connection in a turn of its event loop. Handshakes stand back for so long while more keep coming. */
-const ACCEPTING_MS = 20;
+const ACCEPTING_MS = 100;
+/** Hosts that are let in together go on together, and share the signed head and the sync of their entries in the log. */
+const PER_TURN = 8;
 /** The queue grows only until connections of all kinds have this part of the descriptors. */
 const DESCRIPTOR_SHARE = 3 / 4;
 const LEAST_ROOM = 32;
@@ -16,7 +19,7 @@ const LOOK_AGAIN_MS = 20;
 
 /**
  * A TLS handshake takes milliseconds of the event loop, and a fleet returns all at once. So each connection is accepted
- * at once, and waits here while one handshake is begun in each turn of the loop. A client that has left costs none.
+ * at once, and waits here while a few handshakes are begun in each turn of the loop. A client that has left costs none.
  */
 export class HandshakeQueue {
   readonly #room: Strangers;
@@ -27,6 +30,11 @@ export class HandshakeQueue {
   readonly #hurried = new Turns<() => void>('newest first');
   readonly #lines = [this.#hurried, this.#patient];
   readonly #unproved: UnprovedAgents;
+  /**
+   * A message comes while the loop polls, so Node.js has let go of a handshake's answer before it reads the reply. In an
+   * immediate it would not have, and would add 16 KB to the buffers of each quick client for good.
+   */
+  readonly #wake = new MessageChannel();
   #lookingAgain: NodeJS.Timeout | undefined;
   #connections = 0;
   #isClosed = false;
@@ -44,6 +52,7 @@ export class HandshakeQueue {
     const descriptors = Math.floor(openFileLimit() * DESCRIPTOR_SHARE);
     const room = (): number => Math.max(LEAST_ROOM, descriptors - (this.#connections - this.#room.size));
     this.#room = new Strangers({ connections: () => Math.min(LIMITS.waiting_connections, room()) });
+    this.#wake.port1.on('message', () => this.#serve()).unref();
     server.removeAllListeners('connection').on('connection', (socket: Socket) => this.#admit(socket, begin));
   }
 
@@ -51,6 +60,7 @@ export class HandshakeQueue {
   close(): void {
     this.#isClosed = true;
     this.#room.dropAll();
+    this.#wake.port1.close();
   }
 
   readonly #countClosed = (): void => {
@@ -81,7 +91,7 @@ export class HandshakeQueue {
     // It goes on reading, since nothing else shows that the client has left.
     const hear = (chunk: Buffer): void => {
       hello = hello ? Buffer.concat([hello, chunk]) : chunk;
-      if (hello.length > HELLO_BYTES.most) return drop();
+      if (hello.length > HELLO_BYTES.most) return void socket.destroy();
       if (hello.length > HELLO_BYTES.usual && !this.#longHellos.has(socket)) this.#longHellos.admit(socket);
       if (line) return;
       line = chunk.includes(PATIENT_PROTOCOL) ? this.#patient : this.#hurried;
@@ -97,14 +107,19 @@ export class HandshakeQueue {
   #serveSoon(): void {
     if (this.#isServing) return;
     this.#isServing = true;
-    setImmediate(() => {
-      this.#isServing = false;
-      if (!this.#hasAccepted || performance.now() - this.#servedAtMs > ACCEPTING_MS) this.#serveOne();
-      this.#hasAccepted = false;
-      clearTimeout(this.#lookingAgain);
-      if (this.#nextLine()) this.#serveSoon();
-      else if (!this.#patient.isEmpty) this.#lookingAgain = setTimeout(() => this.#serveSoon(), LOOK_AGAIN_MS);
-    });
+    setImmediate(() => this.#wake.port2.postMessage(undefined));
+  }
+
+  #serve(): void {
+    this.#isServing = false;
+    if (!this.#hasAccepted || performance.now() - this.#servedAtMs > ACCEPTING_MS) {
+      this.#servedAtMs = performance.now();
+      for (let served = 0; served < PER_TURN; served++) this.#serveOne();
+    }
+    this.#hasAccepted = false;
+    clearTimeout(this.#lookingAgain);
+    if (this.#nextLine()) this.#serveSoon();
+    else if (!this.#patient.isEmpty) this.#lookingAgain = setTimeout(() => this.#serveSoon(), LOOK_AGAIN_MS);
   }
 
   #nextLine(): Turns<() => void> | undefined {
@@ -113,7 +128,6 @@ export class HandshakeQueue {
 
   /** The two lines take turns, since anyone can join either. */
   #serveOne(): void {
-    this.#servedAtMs = performance.now();
     const line = this.#nextLine();
     if (line === this.#lines[0]) this.#lines.reverse();
     line?.next()?.();

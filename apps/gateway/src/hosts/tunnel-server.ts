@@ -39,7 +39,10 @@ export class TunnelServer {
     this.#sockets.handleUpgrade(request, socket, head, (webSocket: WebSocket) => {
       // Bound, since a function that was made here would keep the request for as long as the tunnel lasts.
       const link: AgentLink = new Link(webSocket, AgentFrame, writeTogether.bind(undefined, socket));
-      this.#opening.set(link, this.#open(link, request.socket).then(() => void this.#opening.delete(link)));
+      this.#opening.set(
+        link,
+        this.#open(link, request.socket).then(() => void this.#opening.delete(link)),
+      );
     });
   }
 

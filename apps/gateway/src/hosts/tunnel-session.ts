@@ -120,7 +120,12 @@ class Session {
     const { alarms, journal, log } = this.#parts;
     const { id } = this.#connection.agent;
     const subject = journal.isCopied ? subjectInChain(log.name, String(seq)) : String(seq);
-    void alarms.raise(id, restored ? 'gateway_log_restored' : 'gateway_log_tampered', subject, `"${id}" says: ${message}`);
+    void alarms.raise(
+      id,
+      restored ? 'gateway_log_restored' : 'gateway_log_tampered',
+      subject,
+      `"${id}" says: ${message}`,
+    );
   }
 
   #record(event: string, { host }: Hello, stored?: AgentRecord): void {

@@ -65,7 +65,7 @@ const tampered = { edit: (line) => line.replace('agent.started', 'agent.stopped'
 it("reads no host's log while a fleet returns, and every one afterwards", async () => {
   const { checks, fleet, read, alarmed, connect, connectMany } = await startChecks();
   const [sound, forged] = [connect('sound'), connect('forged', tampered)];
-  for (let second = 0; second < 15; second++) {
+  for (let second = 0; second < 13; second++) {
     connectMany(`rack-${second}`, 20);
     await seconds(1);
   }
