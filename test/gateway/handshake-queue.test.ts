@@ -14,6 +14,7 @@ import { loadCertificate } from '../../apps/gateway/src/api/http/tls.ts';
 import { actEntry } from '../leases/host.ts';
 import { startFleet } from '../support/fleet.ts';
 import { scratch, until } from '../support/processes.ts';
+import { inStore } from '../support/store.ts';
 
 const CLIENT = { host: '127.0.0.1', ca: [], rejectUnauthorized: false };
 /** The start of a hello whose rest never comes. */
@@ -226,6 +227,7 @@ it('takes a real host with a lease back ahead of the agents that wait, and one w
   const agents = [fleet.agent.process, plain.process];
   for (const agent of agents) agent.signal('SIGSTOP');
   await fleet.gateway.stop('SIGKILL');
+  const killedAt = new Date().toISOString();
   await fleet.gateway.start();
   const ahead = [];
   onTestFinished(() => ahead.forEach((socket) => void socket.destroy()));
@@ -242,6 +244,8 @@ it('takes a real host with a lease back ahead of the agents that wait, and one w
   await expect.poll(() => connected().slice(2)).toEqual(['web-1']);
   for (const socket of ahead) socket.destroy();
   await expect.poll(() => connected().slice(2)).toEqual(['web-1', 'web-2']);
+  const seen = async () => (await inStore(fleet, 'select id from agents where last_seen > ?', killedAt)).rows;
+  await expect.poll(seen).toHaveLength(2);
 });
 
 describe('addresses take turns', () => {
