@@ -73,7 +73,7 @@ const cli = await buildInChunks({
   ],
 });
 
-const trial = await buildTrialProgram(FOR_NODE, [lazyPackages('@myrmex/protocol')]);
+const trial = await buildTrialProgram(FOR_NODE);
 
 const dashboard = await build({
   absWorkingDir: root,

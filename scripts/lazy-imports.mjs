@@ -2,7 +2,7 @@
 // uses few. Each plugin stands in for a module, and loads what is behind one of its names when that name is first read.
 // The names are on the prototype, since esbuild copies a module's own members for each file that imports it.
 import { readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -19,9 +19,33 @@ export function lazyPackages(...packages) {
 
 /** Stands in for these modules of Node.js. Their names differ between its versions, so they are not listed. */
 export function lazyBuiltIns(...modules) {
-  return standIn('lazy-built-in', modules, (name) => ({
-    contents: `module.exports = Object.create(new Proxy({}, { get: (_, key) => require('${name}')[key] }));`,
-  }));
+  return standIn('lazy-built-in', modules, (name) => ({ contents: onFirstUse(name) }));
+}
+
+/** Stands in for whatever fits `imported`, in the files that fit `importers`. Those modules must have no side effects. */
+export function lazyImports(importers, imported) {
+  const namespace = 'lazy-import';
+  return {
+    name: namespace,
+    setup(builder) {
+      const root = builder.initialOptions.absWorkingDir;
+      builder.onResolve({ filter: imported, namespace: 'file' }, ({ kind, importer, path, resolveDir }) =>
+        kind === 'import-statement' && importers.test(relative(root, importer))
+          ? { path: fromRoot(root, resolveDir, path), namespace }
+          : undefined,
+      );
+      builder.onLoad({ filter: /./, namespace }, ({ path }) => ({ contents: onFirstUse(path), resolveDir: root }));
+    },
+  };
+}
+
+/** What a file in `folder` imports, as a file in `root` would name it. */
+export function fromRoot(root, folder, path) {
+  return path.startsWith('.') ? `./${relative(root, join(folder, path))}` : path;
+}
+
+function onFirstUse(path) {
+  return `let real; module.exports = Object.create(new Proxy({}, { get: (_, key) => (real ??= require('${path}'))[key] }));`;
 }
 
 function standIn(namespace, names, load) {
