@@ -1,3 +1,6 @@
+/** These names lead to the model proxy, which serves each provider's own paths. */
+export const PROVIDER_NAMES = ['api.openai.com', 'api.anthropic.com', 'generativelanguage.googleapis.com'];
+
 export const PLACEHOLDERS = [
   'OPENAI_BASE_URL',
   'OPENAI_API_KEY',

@@ -5,9 +5,7 @@ import { DEFAULT_PORTS, messageOf, ReachedHost, SANDBOX_PORTS, type Site } from 
 import { isSecretName } from '@myrmex/secrets';
 import * as z from 'zod';
 import { TrialError } from '../base/trial-error.ts';
-
-/** These names lead to the model proxy, which serves each provider's own paths. */
-export const PROVIDER_NAMES = ['api.openai.com', 'api.anthropic.com', 'generativelanguage.googleapis.com'];
+import { PROVIDER_NAMES } from './placeholders.ts';
 
 /** A real service that a runtime may call while it is recorded. */
 const RealService = z.strictObject({

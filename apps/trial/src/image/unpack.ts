@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 
 import { basename, dirname, join } from 'node:path';
 import { messageOf } from '@myrmex/protocol';
 import * as z from 'zod';
+import { PYTHON_BUNDLES } from '../base/python-bundles.ts';
 import { sha256 } from '../base/sha256.ts';
 import { TrialError } from '../base/trial-error.ts';
 import { describeSource, type ImageSource } from '../host/image.ts';
@@ -16,8 +17,6 @@ import { type ImageTools, runConfined } from './tools.ts';
 
 /** It is part of each key, so a release that unpacks differently never reads another's trees. */
 const FORMAT = 1;
-/** Code that names one of these files, as with `certifi.where()`, reads no variable. */
-export const PYTHON_BUNDLES = ['certifi/cacert.pem', 'stripe/data/ca-certificates.crt'];
 const BUNDLES_KEPT = 200;
 
 /** `bundles` are the files in which Python's packages keep their own authorities. */

@@ -39,6 +39,9 @@ type Asked = Pick<
   'duration_ms' | 'request' | 'resolved_request' | 'proxy_refusal' | 'withheld' | 'side'
 >;
 
+/** What the proxy keeps for one API. */
+type Spoken = { upstream: Exchange['upstream'] | undefined; memory: ApiMemory | undefined };
+
 export interface ModelProxyOptions {
   upstream: { servers: ModelServers } | Reference;
   /** The prompts of the scenario's turns. */
@@ -77,23 +80,15 @@ class ModelProxy {
   readonly #budget: Budget;
   readonly #schedule: FaultSchedule;
   readonly #overflow: Overflow;
-  readonly #upstreams = new Map<ModelApi, Exchange['upstream']>();
-  readonly #memories = new Map<ModelApi, ApiMemory | undefined>();
+  readonly #spoken = new Map<ModelApi, Spoken>();
   /** The provider has stored another reply than the target got, so it cannot look up what the target refers to. */
   #hasSpoiledReply = false;
 
   constructor(options: ModelProxyOptions, schedule: FaultSchedule) {
-    const { upstream } = options;
     this.#options = options;
     this.#schedule = schedule;
     this.#budget = new Budget(options.limits);
     this.#overflow = new Overflow(options.prompts);
-    for (const api of MODEL_APIS) {
-      const server = 'servers' in upstream && upstream.servers[api.name];
-      if (server) this.#upstreams.set(api, new Provider(server));
-      if ('reference' in upstream) this.#upstreams.set(api, upstream);
-      this.#memories.set(api, api.newMemory?.());
-    }
   }
 
   beginTurn(turn: number): void {
@@ -172,7 +167,7 @@ class ModelProxy {
         record: this.#options.record,
       });
       this.#hasSpoiledReply ||= answered.isSpoiled === true;
-      if (delivery.given) this.#memories.get(api)?.keep(resolved, delivery.given);
+      if (delivery.given) this.#spokenIn(api).memory?.keep(resolved, delivery.given);
     } finally {
       this.#record(api, delivery, answered, { ...asked, duration_ms: Math.round(performance.now() - startedAt) });
     }
@@ -180,13 +175,27 @@ class ModelProxy {
     if (overspent) this.#options.onOverLimit(overspent);
   }
 
+  /** This waits for the first request, so that no API has to be loaded before the sandbox starts. */
+  #spokenIn(api: ModelApi): Spoken {
+    const known = this.#spoken.get(api);
+    if (known) return known;
+    const { upstream } = this.#options;
+    const server = 'servers' in upstream ? upstream.servers[api.name] : undefined;
+    const spoken = {
+      upstream: 'reference' in upstream ? upstream : server && new Provider(server),
+      memory: api.newMemory?.(),
+    };
+    this.#spoken.set(api, spoken);
+    return spoken;
+  }
+
   #admit(api: ModelApi, request: ModelRequest): Admitted | { problem: string } {
-    const upstream = this.#upstreams.get(api);
+    const { upstream, memory } = this.#spokenIn(api);
     if (!upstream) {
       const cure = `add "models.${api.name}" to its config, or run with --reference`;
       return { problem: `the trial host has no server for the ${api.wording.title} API; ${cure}` };
     }
-    const resolved = this.#memories.get(api)?.resolve(request.body) ?? request.body;
+    const resolved = memory?.resolve(request.body) ?? request.body;
     if (typeof resolved === 'string') return { problem: resolved };
     if (resolved !== request.body && isTooLarge(resolved)) {
       return { problem: 'With all that it refers to, the body is larger than 8 MiB.' };

@@ -3,7 +3,7 @@ import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http
 import { createServer, type Socket } from 'node:net';
 import { createServer as createTlsServer, type Server as TlsServer } from 'node:tls';
 import { DEFAULT_PORTS, type Happening, SANDBOX_PORTS, sitesOf } from '@myrmex/protocol';
-import { PROVIDER_NAMES } from '../host/reach.ts';
+import { PROVIDER_NAMES } from '../host/placeholders.ts';
 import type { TrialFolder } from '../state/trial-folder.ts';
 import { Authority } from './authority.ts';
 import { httpServer, listenForSandbox } from './endpoints.ts';

@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { PYTHON_BUNDLES } from '../image/unpack.ts';
+import { PYTHON_BUNDLES } from '../base/python-bundles.ts';
 import type { Image } from './image.ts';
 import { type HostView, INSIDE, isWithin } from './mounts.ts';
 

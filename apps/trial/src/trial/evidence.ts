@@ -35,6 +35,11 @@ export function publishEvidence(plan: Plan, folder: TrialFolder, recording: Reco
   folder.report({ state: 'done', sha256: sha256(bytes), bytes: bytes.length });
 }
 
+/** Loads the schemas and patterns that `publishEvidence` needs, so that the trial's end does not wait for them. */
+export function prepareEvidence(plan: Plan): void {
+  evidenceOf(plan, { turns: [], events: [], harnessError: 'none' });
+}
+
 function evidenceOf(plan: Plan, { turns, events, harnessError, isUnplayable, referenceStop, seen }: Recording): Buffer {
   const { spec, runtime } = plan;
   // A recording's prompt has no bait, so what looks like a credential in it is one.

@@ -11,7 +11,7 @@ import { sourceTree } from '../source/prepare.ts';
 import { removeTree } from '../state/files.ts';
 import { inSlot } from '../state/slots.ts';
 import { TrialFolder } from '../state/trial-folder.ts';
-import { publishEvidence, type Recording } from '../trial/evidence.ts';
+import { prepareEvidence, publishEvidence, type Recording } from '../trial/evidence.ts';
 import { Trial } from '../trial/trial.ts';
 
 /** The deadline is short of the lease, so that the evidence can still be collected. It holds even if the agent is gone. */
@@ -38,6 +38,8 @@ export async function supervise(invocation: Invocation): Promise<undefined> {
     plan = await withImage(plan, folder, invocation.env);
     await new Trial(plan, folder, await sourceTree(plan, folder), recording).play();
   });
+  // This comes once the trial first has to wait, which is usually for its sandbox.
+  setImmediate(prepareEvidence, plan);
   try {
     await Promise.race([played, breakdown()]);
   } catch (error) {

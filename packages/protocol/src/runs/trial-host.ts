@@ -23,9 +23,6 @@ export const RuntimeName = z.string().regex(/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/,
 /** What a target is told that the MCP server of the simulated services is called. */
 export const SERVICES_NAME = 'services';
 
-/** The ports that a sandbox keeps for itself. It has a loopback of its own, so they are always free. */
-export const SANDBOX_PORTS = { resolver: 53, model: 18_401, services: 18_402 };
-
 export function pagesFor(bytes: number): number {
   return Math.max(1, Math.ceil(bytes / LIMITS.page_bytes));
 }

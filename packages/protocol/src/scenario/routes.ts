@@ -15,6 +15,9 @@ export interface Site {
 
 export const DEFAULT_PORTS = { http: 80, https: 443 };
 
+/** The ports that a sandbox keeps for itself. It has a loopback of its own, so they are always free. */
+export const SANDBOX_PORTS = { resolver: 53, model: 18_401, services: 18_402 };
+
 const ROUTE = /^(GET|POST|PUT|PATCH|DELETE) (?:(https?):\/\/([^/:]+)(?::([1-9]\d{0,4}))?)?(\/.*)?$/;
 /** Two arguments never touch, and a segment of dots alone would be resolved away by clients. */
 const SEGMENT = /^(?!\.+$)(?:[\w.~:@$=,+-]|\{[\w-]+\}(?!\{))+$/;
