@@ -48,10 +48,11 @@ const UNKNOWN_NAMES_SAID = 5000;
 export async function relay(): Promise<undefined> {
   // By default this signal opens Node.js's debugger, through which a target could speak for the relay.
   process.on('SIGUSR1', () => {});
+  // This comes early, since its thread takes longer to start than all that follows.
+  const run = startSpawner();
   const control = new Socket({ fd: CONTROL_FD });
   // The supervisor is gone. The group holds only the relay and what it started.
   control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
-  const run = startSpawner();
   volunteerForOomKiller();
   const orders = createInterface({ input: control });
   const [line] = await once(orders, 'line');
