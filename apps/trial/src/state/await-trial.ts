@@ -1,6 +1,5 @@
-import { existsSync } from 'node:fs';
+import { existsSync, type FSWatcher, watch } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { namesIn } from './files.ts';
 import { leaveSlot, takeSlot } from './slots.ts';
 import { TrialFolder } from './trial-folder.ts';
@@ -9,7 +8,7 @@ import { TrialFolder } from './trial-folder.ts';
 const WAIT_MS = 20_000;
 /** An agent runs 16 calls at once by default. The other half stays free for other work. */
 const MOST_WAITING = 8;
-const [SHORTEST_REST_MS, LONGEST_REST_MS] = [4, 50];
+const LOOK_MS = 50;
 
 /**
  * Waits until the trial is over, but not for long, since a call that waits takes up one of the agent's slots.
@@ -23,9 +22,16 @@ export async function awaitTrial(folder: TrialFolder): Promise<void> {
     WAIT_MS / (1 + Math.max(0, TrialFolder.all(folder.stateDir).length - namesIn(waiting).length));
   if (!isRunning() || !mayWait(waiting)) return;
   const startMs = performance.now();
-  for (let waitedMs = 0; isRunning() && waitedMs < shareMs(); waitedMs = performance.now() - startMs) {
-    await sleep(Math.min(SHORTEST_REST_MS + waitedMs / 100, LONGEST_REST_MS));
+  let wake = (): void => {};
+  const watcher = watchForEnd(folder, () => wake());
+  while (isRunning() && performance.now() - startMs < shareMs()) {
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      [wake, timer] = [resolve, setTimeout(resolve, LOOK_MS)];
+    });
+    clearTimeout(timer);
   }
+  watcher?.close();
   leaveSlot(waiting);
 }
 
@@ -35,5 +41,14 @@ function mayWait(waiting: string): boolean {
   } catch {
     // A poll must get its answer on a full disk too.
     return false;
+  }
+}
+
+function watchForEnd(folder: TrialFolder, onEnd: () => void): FSWatcher | undefined {
+  try {
+    return watch(folder.path, (_, name) => name === 'done.json' && onEnd()).on('error', () => {});
+  } catch {
+    // The user may have no watches left. The next look then finds the end.
+    return undefined;
   }
 }
