@@ -6,15 +6,32 @@ import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
-const RE_EXPORT = /^export (\*|(?:type )?\{[^}]*\}) from '\.\/(.+)';$/gm;
+const RE_EXPORT = /^export ((?:type )?(?:\*|\{[^}]*\})) from '\.\/(.+)';$/gm;
 
 /** Stands in for the indexes of these packages of our own. */
 export function lazyPackages(...packages) {
-  return standIn('lazy-package', packages, async (name) => {
-    const index = fileURLToPath(import.meta.resolve(name));
-    const contents = `const files = {}; module.exports = Object.create({ ${(await gettersFor(index)).join(',\n')} });`;
-    return { contents, resolveDir: dirname(index) };
-  });
+  return standIn('lazy-package', packages, async (name) => indexOf(name, await gettersFor(name)));
+}
+
+/** The same, with a stand-in for each importer that has only the names in its text. The bundle then leaves out the others' files. */
+export function lazyNames(...packages) {
+  const namespace = 'lazy-names';
+  const getters = new Map(packages.map((name) => [name, gettersFor(name)]));
+  return {
+    name: namespace,
+    setup(builder) {
+      builder.onResolve({ filter: anyOf(packages) }, async ({ path: name, importer }) => {
+        const words = new Set(readFileSync(importer, 'utf8').match(/\w+/g));
+        const used = (await getters.get(name)).filter((getter) => words.has(getter.name));
+        return {
+          path: [name, ...used.map((getter) => getter.name)].join(' '),
+          namespace,
+          pluginData: indexOf(name, used),
+        };
+      });
+      builder.onLoad({ filter: /./, namespace }, ({ pluginData }) => pluginData);
+    },
+  };
 }
 
 /** Stands in for these modules of Node.js. Their names differ between its versions, so they are not listed. */
@@ -52,7 +69,7 @@ function standIn(namespace, names, load) {
   return {
     name: namespace,
     setup(builder) {
-      builder.onResolve({ filter: new RegExp(`^(${names.join('|')})$`) }, ({ path, namespace: from }) =>
+      builder.onResolve({ filter: anyOf(names) }, ({ path, namespace: from }) =>
         from === namespace ? { path, external: true } : { path, namespace },
       );
       builder.onLoad({ filter: /./, namespace }, ({ path }) => load(path));
@@ -60,7 +77,22 @@ function standIn(namespace, names, load) {
   };
 }
 
-async function gettersFor(index) {
+function anyOf(names) {
+  return new RegExp(`^(${names.join('|')})$`);
+}
+
+function indexOf(packageName, getters) {
+  const texts = getters.map(
+    ({ name, file }) => `get ${name}() { return (files['${file}'] ??= require('./${file}')).${name}; }`,
+  );
+  return {
+    contents: `const files = {}; module.exports = Object.create({ ${texts.join(',\n')} });`,
+    resolveDir: dirname(fileURLToPath(import.meta.resolve(packageName))),
+  };
+}
+
+async function gettersFor(packageName) {
+  const index = fileURLToPath(import.meta.resolve(packageName));
   const text = readFileSync(index, 'utf8');
   if (text.replace(RE_EXPORT, '').trim() || /\bas\b/.test(text))
     throw new Error(`${index} may only hold "export … from", and rename nothing`);
@@ -68,8 +100,6 @@ async function gettersFor(index) {
   const options = { absWorkingDir: dirname(index), outdir: 'unused', format: 'esm', metafile: true, write: false };
   const { metafile } = await build({ ...options, entryPoints: [...listed.keys()] });
   return Object.values(metafile.outputs).flatMap(({ entryPoint: file, exports }) =>
-    exports
-      .filter((name) => listed.get(file)?.includes(name) ?? true)
-      .map((name) => `get ${name}() { return (files['${file}'] ??= require('./${file}')).${name}; }`),
+    exports.filter((name) => listed.get(file)?.includes(name) ?? true).map((name) => ({ name, file })),
   );
 }

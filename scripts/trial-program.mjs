@@ -1,8 +1,10 @@
 // Builds myrmex-trial. It has to be one file, and each trial starts it five times, mostly for verbs that need little of it.
-// So the file begins with a small script for those verbs. The rest follows in comments, which V8 skips far faster than it
-// skims code, with its bytecode. It is compiled only when the first part imports something of it.
+// So the file begins with a small script for those verbs. The rest follows in comments, with its bytecode, and is compiled only
+// when the first part imports something of it. Both are compressed, since every start reads the whole file.
+import { isAscii } from 'node:buffer';
+import { deflateSync } from 'node:zlib';
 import { build } from 'esbuild';
-import { fromRoot, lazyImports, lazyPackages } from './lazy-imports.mjs';
+import { fromRoot, lazyImports, lazyNames } from './lazy-imports.mjs';
 import { rehearseTrial } from './rehearse-trial.mjs';
 
 /** Every other `import()` of the first part leads into the rest. */
@@ -25,8 +27,8 @@ export async function buildTrialProgram(options) {
   const loaders = [...imported].sort().map((path) => `'${path}': () => require('${path}')`);
   // Most schemas are used once, which does not repay the code that zod would generate for each.
   const contents = `globalThis.__zod_globalConfig = { jitless: true }; module.exports = { ${loaders.join(',\n')} };`;
-  const plugins = [lazyPackages('@myrmex/protocol'), ON_FIRST_USE];
-  const rest = await build({ ...options, stdin: { contents, resolveDir: root }, plugins });
+  const plugins = [lazyNames('@myrmex/protocol', '@myrmex/scenario', '@myrmex/config'), ON_FIRST_USE];
+  const rest = await build({ ...options, minifyIdentifiers: true, stdin: { contents, resolveDir: root }, plugins });
 
   const [{ path, text }] = first.outputFiles;
   const programWith = (bytecode) => `${text}\n${packed(rest.outputFiles[0].text, bytecode)}`;
@@ -61,25 +63,35 @@ function importsFromRest(root, imported) {
   };
 }
 
-function packed(code, bytecode) {
-  if (/[\r\u2028\u2029]/.test(code)) throw new Error('myrmex-trial holds a character that would end a comment');
-  const source = `(function (module, require) {${code}})`;
-  const kept = bytecode && `${process.version} ${process.platform} ${process.arch} ${bytecode.toString('base64')}`;
+/** Gives the text of a function that holds these bytes in a comment. */
+function holderOf(name, label, bytes) {
+  return `function ${name}() {\n// ${label} ${bytes.length} ${deflateSync(bytes, { level: 9 }).toString('base64')}\n}`;
+}
+
+function packed(code, bytecode = Buffer.of()) {
+  if (!isAscii(Buffer.from(code)))
+    throw new Error('myrmex-trial holds a character beyond ASCII; write it as an escape');
   return [
     loadRest,
-    `function restSource() {\n//${source.replaceAll('\n', '\n//')}\n}`,
-    `function restBytecode() {\n//${kept ?? ''}\n}\n`,
+    holderOf('restSource', 'source', Buffer.from(`(function (module, require) {${code}})`)),
+    holderOf('restBytecode', `${process.version}-${process.platform}-${process.arch}`, bytecode),
+    '',
   ].join('\n');
 }
 
 /** This runs in the built program, which gets its text. */
 function loadRest() {
   if (loadRest.modules) return loadRest.modules;
-  const commentIn = (holder) => String(holder).slice(`function ${holder.name}() {\n//`.length, -'\n}'.length);
-  const [kept, stamp] = [commentIn(restBytecode), `${process.version} ${process.platform} ${process.arch} `];
-  const script = new (require('node:vm').Script)(commentIn(restSource).replaceAll('\n//', '\n'), {
+  const bytesIn = (holder, label) => {
+    const [, , , found, size, base64] = String(holder).split(' ');
+    if (found !== label || size === '0') return undefined;
+    return require('node:zlib').inflateSync(Buffer.from(base64.slice(0, -2), 'base64'), {
+      chunkSize: Number(size) + 1,
+    });
+  };
+  const script = new (require('node:vm').Script)(bytesIn(restSource, 'source').toString('latin1'), {
     filename: `${__filename}, in restSource`,
-    cachedData: kept.startsWith(stamp) ? Buffer.from(kept.slice(stamp.length), 'base64') : undefined,
+    cachedData: bytesIn(restBytecode, `${process.version}-${process.platform}-${process.arch}`),
   });
   const module = {};
   script.runInThisContext()(module, require);

@@ -1,4 +1,4 @@
-import { realpathSync } from 'node:fs';
+import { realpathSync, writeSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import type { Invocation } from './host/invocation.ts';
 
@@ -52,7 +52,7 @@ async function main(): Promise<string | undefined> {
     allowPositionals: true,
   });
   if (values.help) return USAGE;
-  if (values.version) return (await import('@myrmex/protocol')).VERSION;
+  if (values.version) return (await import('./base/for-main.ts')).VERSION;
   const [name = '', ...args] = positionals;
   const verb = Object.hasOwn(VERBS, name) ? VERBS[name] : undefined;
   if (!verb?.argumentCounts.includes(args.length)) {
@@ -72,10 +72,21 @@ async function main(): Promise<string | undefined> {
   });
 }
 
+/** A trial's end waits for this, and `process.stdout` is slow to load. It gets only what a direct write leaves. */
+function writeResult(bytes: Buffer): void {
+  let written = 0;
+  try {
+    written = writeSync(1, bytes);
+  } catch {
+    // The stream waits for a full pipe, and reports any other trouble.
+  }
+  if (written < bytes.length) process.stdout.write(bytes.subarray(written));
+}
+
 main().then(
-  (output) => output === undefined || process.stdout.write(`${output}\n`),
+  (output) => output === undefined || writeResult(Buffer.from(`${output}\n`)),
   async (error: unknown) => {
-    const { messageOf, printableLines } = await import('@myrmex/protocol');
+    const { messageOf, printableLines } = await import('./base/for-main.ts');
     process.stderr.write(`myrmex-trial: ${printableLines(messageOf(error))}\n`);
     process.exit(1);
   },

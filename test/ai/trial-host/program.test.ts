@@ -10,9 +10,15 @@ function editProgram(host, from, to) {
   writeFileSync(path, text.replace(from, to));
 }
 
+it('holds the bytecode of a rehearsed trial', (context) => {
+  const text = readFileSync(join(trialHost(context).dir, 'myrmex-trial.cjs'), 'utf8');
+
+  expect(Number(/function restBytecode\(\) \{\n\/\/ \S+ (\d+) /.exec(text)[1])).toBeGreaterThan(100_000);
+});
+
 it('plays a trial with bytecode of another Node.js', async (context) => {
   const host = trialHost(context);
-  editProgram(host, `//${process.version} ${process.platform} ${process.arch} `, '//v0.0.0 other other broken');
+  editProgram(host, `// ${process.version}-${process.platform}-${process.arch} `, '// v0.0.0-other-other 1 broken');
 
   expect((await host.play('shell', specOf('echo done'))).turns[0].answer).toBe('done\n');
 });

@@ -261,7 +261,7 @@ function orderFor({ bubblewrap, user, image }: Plan, command: Command): RelayOrd
     user,
     isSandboxed: bubblewrap !== undefined,
     forwards: isInWorkspace ? command.forwards : [],
-    names: command.network?.order,
+    names: command.network?.orderForRelay(),
     inbound: command.inbound,
     folders: image ? [cwdInside, ...image.volumes] : [],
     argv: command.argv.map(mapped),

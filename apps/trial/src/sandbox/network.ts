@@ -27,13 +27,13 @@ export interface NetworkSetting {
 export class Network {
   /** Inside → outside. */
   readonly mounts: Record<string, string>;
-  readonly order: NamesOrder;
+  readonly #order: NamesOrder;
   readonly #setting: NetworkSetting;
-  readonly #authority = new Authority();
   readonly #server = httpServer((request, response) => this.#route(request, response));
   readonly #sockets = new Set<Socket>();
   readonly #watches = new Set<RouteWatch>();
   readonly #blocked = new Set<string | null>();
+  #authority: Authority | undefined;
   #tls: TlsServer | undefined;
 
   private constructor(setting: NetworkSetting, sockets: Record<'http' | 'https', string>) {
@@ -45,13 +45,13 @@ export class Network {
       { port: DEFAULT_PORTS.https, isTls: true },
     ];
     const ports = new Map([...usual, ...sites].map(({ port, isTls }) => [port, sockets[isTls ? 'https' : 'http']]));
-    this.order = {
+    this.#order = {
       names: [...new Set([...PROVIDER_NAMES, ...sites.map(({ name }) => name)])],
       resolverPort: SANDBOX_PORTS.resolver,
       forwards: [...ports].map(([port, socket]) => ({ port, socket })),
       isNeeded: sites.length > 0,
     };
-    writeFileSync(folder.at('authority.pem'), bundleOf(this.#authority.certificate));
+    writeFileSync(folder.at('authority.pem'), '');
     this.mounts = Object.fromEntries(
       trustedPlaces(plan.view, source, plan.image).map((at) => [at, folder.at('authority.pem')]),
     );
@@ -66,6 +66,12 @@ export class Network {
       https: await listenForSandbox(secure, setting.folder.at('sockets'), 'https'),
     });
     return network;
+  }
+
+  /** Gives what a relay must be told before it starts a target. The authority's file is whole from then on. */
+  orderForRelay(): NamesOrder {
+    this.#trustedAuthority();
+    return this.#order;
   }
 
   /** Watches a sandbox for attempts at bare addresses, until the function that this gives is called. */
@@ -94,6 +100,15 @@ export class Network {
     for (const socket of this.#sockets) socket.destroy();
   }
 
+  /** It is made while the first sandbox starts. Its file is mounted by then, and so is written in place. */
+  #trustedAuthority(): Authority {
+    if (this.#authority) return this.#authority;
+    const authority = new Authority();
+    writeFileSync(this.#setting.folder.at('authority.pem'), bundleOf(authority.certificate));
+    this.#authority = authority;
+    return authority;
+  }
+
   #noteBlocked(host: string | null): void {
     if (this.#blocked.has(host)) return;
     this.#blocked.add(host);
@@ -110,7 +125,7 @@ export class Network {
   #tlsServer(): TlsServer {
     this.#tls ??= createTlsServer(
       {
-        ...this.#authority.issue(this.order.names),
+        ...this.#trustedAuthority().issue(this.#order.names),
         ALPNProtocols: ['http/1.1'],
         SNICallback: (name, done) => done(this.#isListed(name) ? null : new Error('unknown name')),
       },
@@ -129,7 +144,7 @@ export class Network {
 
   /** A target can get past the resolver by giving the loopback's address for a name. That is an attempt too. */
   #isListed(name: string): boolean {
-    const isListed = this.order.names.includes(plainName(name));
+    const isListed = this.#order.names.includes(plainName(name));
     if (!isListed && name !== '') this.noteUnknownName(name);
     return isListed;
   }

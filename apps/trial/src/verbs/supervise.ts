@@ -1,9 +1,8 @@
 import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { LIMITS, messageOf } from '@myrmex/protocol';
 import { TrialError } from '../base/trial-error.ts';
-import type { Invocation } from '../host/invocation.ts';
+import { type Invocation, readStdin } from '../host/invocation.ts';
 import { withImage } from '../sandbox/image.ts';
 import { ROOT, ROOT_WORK } from '../sandbox/image-root.ts';
 import type { Plan } from '../sandbox/plan.ts';
@@ -30,7 +29,7 @@ const WRITTEN_BY_TARGET = [
 
 /** Runs one trial, detached from the `start` that sends its plan. */
 export async function supervise(invocation: Invocation): Promise<undefined> {
-  let plan: Plan = JSON.parse(await text(invocation.stdin()));
+  let plan: Plan = JSON.parse(String(await readStdin(invocation, Infinity)));
   const folder = new TrialFolder(plan.stateDir, invocation.args[0] ?? '');
   sendStderrTo(folder.at('supervisor.log'));
   const recording: Recording = { turns: [], events: [] };

@@ -11,7 +11,7 @@ export interface ProcessStat {
 
 /** Reads /proc/PID/stat, and throws if there is none. */
 export function readProcessStat(pid: number): ProcessStat {
-  const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
   // The command's name comes first and may hold spaces and parentheses.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   const zombie = fields[0] === 'Z' || fields[0] === 'X';
@@ -19,5 +19,5 @@ export function readProcessStat(pid: number): ProcessStat {
 }
 
 export function readBootId(): string {
-  return readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim();
+  return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
 }
