@@ -1,7 +1,7 @@
 // Bundles each command under dist/, and the dashboard into dist/dashboard/, and Hermes's plugin into dist/hermes/.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -9,7 +9,6 @@ import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
 import { buildInChunks } from './in-chunks.mjs';
 import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
-import { rehearseCalls } from './rehearse-calls.mjs';
 import { buildTrialProgram } from './trial-program.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -20,7 +19,6 @@ if (stale.length > 0) throw new Error(`Out of date: ${stale.join(', ')}. Run "np
 
 /** These start through launcher.cjs. The others are copied to hosts as single files. */
 const LAUNCHED = ['myrmex.cjs', 'myrmex-gateway.cjs', 'myrmex-orchestrator.cjs'];
-const KEEP_BYTECODE = join(root, 'scripts/keep-bytecode.cjs');
 
 const FOR_NODE = {
   absWorkingDir: root,
@@ -75,6 +73,8 @@ const cli = await buildInChunks({
 
 const trial = await buildTrialProgram(FOR_NODE);
 
+const rehearsal = await build({ ...FOR_NODE, entryPoints: ['scripts/rehearse.mjs'] });
+
 const dashboard = await build({
   absWorkingDir: root,
   entryPoints: { app: 'apps/dashboard/src/main.tsx' },
@@ -103,18 +103,14 @@ function publishLaunched(name, code) {
   publish(name, readFileSync(join(root, 'scripts/launcher.cjs')), 0o755);
 }
 
-async function keepBytecode() {
-  // A command's own bytecode would take in all of the shared one, if that were there.
-  rmSync(join(root, 'dist/lib/myrmex.cjs.bytecode'), { force: true });
-  // A build may have no loopback. The commands then work all the same.
-  await rehearseCalls([KEEP_BYTECODE, 'myrmex.cjs']).catch(({ message }) => {
-    console.error(`Calls will start a little more slowly, since they could not be rehearsed: ${message}`);
-  });
-  for (const name of LAUNCHED) execFileSync(process.execPath, [KEEP_BYTECODE, name, '--version'], { stdio: 'pipe' });
+function keepBytecode() {
+  publish('lib/rehearse.cjs', rehearsal.outputFiles[0].text, 0o644);
+  publish('lib/keep-bytecode.cjs', readFileSync(join(root, 'scripts/keep-bytecode.cjs')), 0o644);
+  execFileSync(process.execPath, [join(root, 'dist/lib/rehearse.cjs')], { stdio: 'inherit' });
 }
 
 function licencesOfBundledPackages() {
-  const folders = [daemons, commands, cli, trial, dashboard]
+  const folders = [daemons, commands, cli, trial, rehearsal, dashboard]
     .flatMap(({ metafile }) => Object.keys(metafile.inputs))
     .flatMap((input) => input.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
   return [...new Set(folders)].sort().map((folder) => {
@@ -132,7 +128,7 @@ for (const { path, text } of [daemons, commands, cli, trial].flatMap(({ outputFi
   if (LAUNCHED.includes(name)) publishLaunched(name, text);
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);
 }
-await keepBytecode();
+keepBytecode();
 for (const file of dashboard.outputFiles) publish(`dashboard/${basename(file.path)}`, file.contents, 0o644);
 for (const name of ['index.html', 'icon.svg']) {
   publish(`dashboard/${name}`, readFileSync(join(root, 'apps/dashboard/public', name)), 0o644);

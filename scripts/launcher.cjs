@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// Runs the bundle of the same name in lib/, with the bytecode that the build kept of it. That saves most of the compiling.
+// Runs the bundle of the same name in lib/, with the bytecode that was kept of it. That saves most of the compiling.
 const { isAscii } = require('node:buffer');
 const { readFileSync } = require('node:fs');
 const { basename, join } = require('node:path');

@@ -1,9 +1,10 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { VERSION } from '@myrmex/protocol';
 import { expect, it } from 'vitest';
 import { startFleet } from '../support/fleet.ts';
 import { skipOrFail } from '../support/needs.ts';
-import { ROOT, run, scratch } from '../support/processes.ts';
+import { must, ROOT, run, scratch } from '../support/processes.ts';
 
 const CAN_LOAD_13 = Number(process.versions.napi) >= 10;
 
@@ -81,4 +82,23 @@ it('the lock file keeps npm from starting node-gyp for SQLite', () => {
 
   const advice = 'npm drops "gypfile": false when it rewrites the lock file, but obeys it there. Put it back';
   expect(packages['node_modules/better-sqlite3'].gypfile, advice).toBe(false);
+});
+
+it('an install keeps bytecode for its own Node.js, and succeeds where it cannot', async (context) => {
+  const node = laterNode(context);
+  const { root } = unpacked();
+  symlinkSync(node, join(root, 'bin/node'));
+  const { postinstall } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8')).scripts;
+  const install = () => run(['/bin/sh', '-c', postinstall], { cwd: root, env: { PATH: join(root, 'bin') } });
+  const lib = join(root, 'dist/lib');
+  const kept = (folder) => readdirSync(folder).filter((name) => name.endsWith('.bytecode'));
+  const version = await must([node, '--version']);
+
+  expect(await install()).toEqual(expect.objectContaining({ code: 0, stdout: '', stderr: '' }));
+  expect(kept(lib)).toEqual(kept(join(ROOT, 'dist/lib')));
+  for (const name of kept(lib)) expect(readFileSync(join(lib, name), 'latin1').split('\n')[0]).toContain(version);
+
+  rmSync(join(lib, 'keep-bytecode.cjs'));
+  expect(await install()).toEqual(expect.objectContaining({ code: 0, stdout: '', stderr: '' }));
+  expect(await must([node, join(root, 'dist/myrmex.cjs'), '--version'])).toBe(VERSION);
 });

@@ -134,7 +134,8 @@ describe('outside the checkout', { timeout: 300_000 }, () => {
     });
 
     const timesRun = (text) => readFileSync(started, 'utf8').split(text).length - 1;
-    expect(timesRun('keep-bytecode.cjs myrmex.cjs --version')).toBe(1);
+    // The build keeps bytecode, and so does the install.
+    expect(timesRun('keep-bytecode.cjs myrmex.cjs --version')).toBe(2);
     expect(timesRun('/prebuild-install')).toBe(COMPILES ? 1 : 0);
     await expectWorkingCommands(join(prefix, 'bin'));
   });

@@ -1,12 +1,17 @@
-// Has `myrmex call` and `myrmex exec` talk to a stand-in on loopback, so that the kept bytecode holds their whole path.
+// Starts the launched commands, and keeps their bytecode for the Node.js that runs this. It is bundled into dist/lib/, where
+// the build runs it, and an install again. `myrmex call` and `myrmex exec` talk to a stand-in on loopback, so that the
+// bytecode holds their whole path.
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { generate } from 'selfsigned';
+
+const LIB = dirname(process.argv[1]);
+const LONGEST_MS = 60_000;
 
 const CALL = ['call', 'a__run_command', '--arguments', '{"name":"echo","args":["hi"]}'];
 /** The last starts with an option, so it is kept in the bytecode that all other commands share. */
@@ -18,16 +23,31 @@ const RESULT = {
   ...{ duration_ms: 1, receipts: ['{}'] },
 };
 
-/** `start` is the arguments of Node.js that come before the command's own. */
-export async function rehearseCalls(start) {
+async function rehearse() {
+  const names = readdirSync(LIB);
+  // Each start adds to the bytecode that is there, so a command's own would take in all of the shared one.
+  for (const name of names.filter((name) => name.endsWith('.bytecode'))) rmSync(join(LIB, name), { force: true });
+  // There may be no loopback. The commands then work all the same.
+  await rehearseCalls().catch(({ message }) => {
+    console.error(`Calls will start a little more slowly, since they could not be rehearsed: ${message}`);
+  });
+  for (const name of names.filter((name) => /^myrmex[a-z-]*\.cjs$/.test(name))) await start(name, ['--version']);
+}
+
+function start(name, args, env) {
+  const argv = [join(LIB, 'keep-bytecode.cjs'), name, ...args];
+  return promisify(execFile)(process.execPath, argv, { env, timeout: LONGEST_MS, killSignal: 'SIGKILL' });
+}
+
+async function rehearseCalls() {
   const extensions = [{ name: 'basicConstraints', cA: false }];
   const { private: key, cert } = await generate(undefined, { keyType: 'ec', algorithm: 'sha256', extensions });
   const server = createServer({ key, cert }, (_request, response) => response.end(JSON.stringify(RESULT)));
-  const folder = mkdtempSync(join(tmpdir(), 'myrmex-build-'));
+  const folder = mkdtempSync(join(tmpdir(), 'myrmex-rehearsal-'));
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
     writeFileSync(join(folder, 'cert.pem'), cert);
-    // The builder's own gateway, token and saved login must play no part.
+    // The user's own gateway, token and saved login must play no part.
     const env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith('MYRMEX_'))),
       XDG_CONFIG_HOME: folder,
@@ -35,9 +55,11 @@ export async function rehearseCalls(start) {
       MYRMEX_TOKEN: 'rehearsal',
       MYRMEX_CA: join(folder, 'cert.pem'),
     };
-    for (const args of COMMANDS) await promisify(execFile)(process.execPath, [...start, ...args], { env });
+    for (const args of COMMANDS) await start('myrmex.cjs', args, env);
   } finally {
     server.close();
     rmSync(folder, { recursive: true });
   }
 }
+
+void rehearse();
