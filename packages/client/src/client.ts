@@ -191,7 +191,7 @@ export class Client {
   /** Rejects only for a malformed request. A refusal, an unreachable gateway and a lost answer are all results. */
   async call(request: api.CallRequest, { signal }: Cancellable = {}): Promise<api.CallResult> {
     try {
-      return await this.#http.post('/api/call', request, api.CallResult, { signal, deadlineMs: CALL_DEADLINE_MS });
+      return await this.#http.post('/api/call', request, () => api.CallResult, { signal, ...WAITING_FOR_HOSTS });
     } catch (error) {
       if (!(error instanceof ClientError) || error.fate === 'rejected') throw error;
       return callWithoutAnswer(request, error);

@@ -26,6 +26,8 @@ type Query = Record<string, string | number | undefined>;
 export type Cancellable = Pick<HttpRequest, 'signal'>;
 /** `onlyReads` marks a POST that changes nothing, as no GET does. */
 type Patience = Cancellable & { deadlineMs?: number; onlyReads?: true };
+/** The command line builds a schema when it is first named. A function puts that off until the request has left. */
+type Schema<T> = z.ZodType<T> | (() => z.ZodType<T>);
 
 const REQUEST_DEADLINE_MS = 45_000;
 
@@ -73,7 +75,7 @@ export class Requests {
     return this.#send({ method: 'GET', url, headers: {}, deadlineMs: REQUEST_DEADLINE_MS, ...patience }, schema);
   }
 
-  async post<T>(path: string, value: object, schema: z.ZodType<T>, patience: Patience = {}): Promise<T> {
+  async post<T>(path: string, value: object, schema: Schema<T>, patience: Patience = {}): Promise<T> {
     const body = JSON.stringify(value);
     // The gateway hangs up on an upload that is too large, which would look like a lost answer.
     if (utf8Length(body) > LIMITS.body_bytes) {
@@ -84,10 +86,11 @@ export class Requests {
     return this.#send({ method: 'POST', url, headers, body, deadlineMs: REQUEST_DEADLINE_MS, ...patience }, schema);
   }
 
-  async #send<T>({ onlyReads, ...request }: HttpRequest & Patience, schema: z.ZodType<T>): Promise<T> {
+  async #send<T>({ onlyReads, ...request }: HttpRequest & Patience, schema: Schema<T>): Promise<T> {
     const headers = { ...request.headers, accept: 'application/json', ...this.#credentials };
+    const built = typeof schema === 'function' ? schema : (): z.ZodType<T> => schema;
     try {
-      return readAnswer(await this.#transport.send({ ...request, headers }), schema, this.url);
+      return readAnswer(await this.#transport.send({ ...request, headers, meanwhile: built }), built(), this.url);
     } catch (error) {
       if (!(error instanceof TransportError)) throw error;
       throw fromTransportError(error, this.url, onlyReads ?? request.method === 'GET');

@@ -7,6 +7,8 @@ export interface HttpRequest {
   deadlineMs: number;
   /** Cuts the exchange off, which then fails like any other that broke. */
   signal?: AbortSignal | undefined;
+  /** Work that can be done while the gateway does its own. A transport need not call it. */
+  meanwhile?: () => void;
 }
 
 export interface HttpResponse {

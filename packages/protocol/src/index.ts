@@ -78,6 +78,7 @@ export * from './values/address.ts';
 export * from './values/counted.ts';
 export * from './values/duration.ts';
 export * from './values/error-code.ts';
+export * from './values/error-text.ts';
 export * from './values/exact-number.ts';
 export * from './values/exit-code.ts';
 export * from './values/join-token.ts';

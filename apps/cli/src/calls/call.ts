@@ -26,15 +26,16 @@ export const call: CommandDefinition<CallOptions> = {
   name: 'call',
   summary: 'Run a tool on a host, or look up the result of an earlier call',
   examples: [EXAMPLE, 'myrmex call web-1__run_command -a @restart.json --idempotency-key deploy-42'],
+  // No schema is named until its option is given, so that a call is sent before zod is loaded.
   configure: (command) =>
     command
       .argument('[name]', '<agent>__<tool>')
       .option('-a, --arguments <json>', 'a JSON object, or @FILE, or - for stdin')
-      .option('--idempotency-key <key>', 'with the same key again, get the first result', fitting(IdempotencyKey))
+      .option('--idempotency-key <key>', 'with the same key again, get the first result', (text) => fitting(IdempotencyKey)(text))
       .option('--no-wait', NO_WAIT_HELP)
       .addOption(
         new Option('--result <call-id>', 'run nothing, and show the result of this call')
-          .argParser(fitting(Id))
+          .argParser((text) => fitting(Id)(text))
           .conflicts(['arguments', 'idempotencyKey']),
       ),
   async run(context, options, name?: string) {

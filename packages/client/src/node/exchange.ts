@@ -16,7 +16,7 @@ const MAX_ANSWER_BYTES = 2 * LIMITS.frame_bytes;
  */
 export function exchange(
   outgoing: ClientRequest,
-  { url, body, deadlineMs }: HttpRequest,
+  { url, body, deadlineMs, meanwhile }: HttpRequest,
   trust: Trust,
 ): Promise<HttpResponse> {
   const isHttps = url.protocol === 'https:';
@@ -41,7 +41,7 @@ export function exchange(
       else if (distrust) fail(new TransportError('untrusted', distrust));
       else {
         sent = true;
-        outgoing.end(body);
+        outgoing.end(body, meanwhile);
       }
     };
     outgoing.on('error', fail);

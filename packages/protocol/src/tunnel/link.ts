@@ -1,5 +1,6 @@
 import type * as z from 'zod';
-import { describeIssues, messageOf } from '../values/error-code.ts';
+import { describeIssues } from '../values/error-code.ts';
+import { messageOf } from '../values/error-text.ts';
 import { parseBoundedJson } from '../values/json.ts';
 import { TUNNEL_VERSION } from './frames.ts';
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { toDotPath } from 'zod/v4/core';
+import { shorten } from './error-text.ts';
 
 /** Public API: a code keeps its meaning for good. docs/reference/api.md lists them, and a test keeps the two in step. */
 export const ERROR_CODES = [
@@ -95,19 +96,6 @@ export const ErrorBody = z.object({ error: ErrorInfo });
 /** Builds an error of a known code, cut to the lengths that its readers accept. */
 export function errorInfo(code: ErrorCode, message: string, detail?: string): ErrorInfo {
   return { code, message: shorten(message, 4096), ...(detail !== undefined && { detail: shorten(detail, 16_384) }) };
-}
-
-export function shorten(text: string, maxLength: number): string {
-  return (text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text).toWellFormed();
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-/** The `code` of an error from Node.js or a library, such as ENOENT. */
-export function codeOf(error: unknown): unknown {
-  return error instanceof Error && 'code' in error ? error.code : undefined;
 }
 
 /** One line that names each place where a value does not fit its schema. */
