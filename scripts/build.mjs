@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
 import { buildInChunks } from './in-chunks.mjs';
-import { lazyBuiltIns, lazyPackages } from './lazy-imports.mjs';
+import { lazyBuiltIns, lazyImports, lazyPackages } from './lazy-imports.mjs';
 import { buildTrialProgram } from './trial-program.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -62,11 +62,15 @@ const commands = await build({
   plugins: [lazyPackages('@myrmex/protocol')],
 });
 
+/** A call imports these, and seldom uses them. Each would load zod before the call is sent. */
+const SELDOM_USED = /\/(option-values|job-token|login-format|background-record|claims)\.ts$/;
+
 const cli = await buildInChunks({
   ...FOR_NODE,
   entryPoints: { myrmex: 'apps/cli/src/main.ts' },
   plugins: [
     lazyPackages('@myrmex/protocol', '@myrmex/protocol/node', '@myrmex/config', '@myrmex/audit'),
+    lazyImports(/^(apps\/cli|packages\/client)\//, SELDOM_USED),
     lazyBuiltIns('node:child_process', 'node:fs/promises'),
   ],
 });

@@ -10,13 +10,8 @@ import type { CommandDefinition, Context } from '../base/command.ts';
 import { readFlagFile, readStdin } from '../base/files.ts';
 import { countUpTo, duration } from '../base/option-values.ts';
 import { withLoginLock } from '../credentials/login-lock.ts';
-import {
-  type CertificatePaths,
-  normalUrl,
-  readLoginFor,
-  type SavedLogin,
-  saveLogin,
-} from '../credentials/saved-login.ts';
+import type { CertificatePaths, SavedLogin } from '../credentials/login-format.ts';
+import { normalUrl, readLoginFor, saveLogin } from '../credentials/saved-login.ts';
 import type { Offer, SignInChoices } from '../credentials/sign-in.ts';
 import { MAX_TOKEN_BYTES, readTokenFile } from '../credentials/token-file.ts';
 import { type Address, connect, isPlain, resolveAddress } from '../gateway/connection.ts';

@@ -4,7 +4,7 @@ import { type ClientCertificate, parseCertificates } from '@myrmex/client/node';
 import { LIMITS, messageOf } from '@myrmex/protocol';
 import { CliError } from '../base/cli-error.ts';
 import { readFlagFile } from '../base/files.ts';
-import type { CertificatePaths } from './saved-login.ts';
+import type { CertificatePaths } from './login-format.ts';
 
 const RENEW_MS = 60_000;
 const CONVERT = 'A .p12 or .pfx file can be converted with: openssl pkcs12 -in FILE -nodes -out client.pem';

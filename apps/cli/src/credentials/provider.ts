@@ -3,7 +3,8 @@ import { errorInfo } from '@myrmex/protocol';
 import * as oidc from 'openid-client';
 import { withLoginLock } from './login-lock.ts';
 import { dated, isSafeUrl, providerDown } from './renewal.ts';
-import { type ProviderLogin, readLoginFor, saveLogin } from './saved-login.ts';
+import type { ProviderLogin } from './login-format.ts';
+import { readLoginFor, saveLogin } from './saved-login.ts';
 
 const TIMEOUT_SECONDS = 10;
 const TRY_LATER = "Try again later, or use a token of the gateway's own.";

@@ -2,45 +2,8 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { codeOf } from '@myrmex/protocol';
 import { replaceFile } from '@myrmex/protocol/node';
-import * as z from 'zod';
 import { CliError, fileError, tryFile } from '../base/cli-error.ts';
-
-// The schemas are lazy, since every command loads this file, also where no login is saved.
-
-/** The times are those of this machine's clock, in milliseconds. */
-const ProviderLogin = z.lazy(() =>
-  z.object({
-    issuer: z.url(),
-    client_id: z.string(),
-    subject: z.string(),
-    /** Which of the provider's two tokens the gateway takes. */
-    sends: z.enum(['access_token', 'id_token']),
-    token: z.string(),
-    renew_at_ms: z.number(),
-    expires_at_ms: z.number(),
-    refresh_token: z.string().optional(),
-  }),
-);
-export type ProviderLogin = z.infer<typeof ProviderLogin>;
-
-const CertificatePaths = z.lazy(() => z.object({ cert: z.string(), key: z.string().optional() }));
-export type CertificatePaths = z.infer<typeof CertificatePaths>;
-
-/** `ca` is the PEM text itself, so that the login outlives the file it was read from. */
-const Version1 = z.lazy(() =>
-  z.object({ version: z.literal(1), url: z.url(), token: z.string(), ca: z.string().optional() }),
-);
-const Version2 = z.lazy(() =>
-  Version1.unwrap().extend({
-    version: z.literal(2),
-    token: z.string().optional(),
-    certificate: CertificatePaths.optional(),
-    provider: ProviderLogin.optional(),
-  }),
-);
-const NewerLogin = z.lazy(() => z.object({ version: z.int().gt(2) }));
-
-export type SavedLogin = Omit<z.infer<typeof Version2>, 'version'>;
+import { NewerLogin, type SavedLogin, Version1, Version2 } from './login-format.ts';
 
 export function readLogin(path: string): SavedLogin | undefined {
   let value: unknown;

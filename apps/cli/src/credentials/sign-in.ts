@@ -8,7 +8,7 @@ import type { Context } from '../base/command.ts';
 import { browserFlow, type Tokens } from './browser-flow.ts';
 import { discover, providerTrouble, refusalOf } from './provider.ts';
 import { dated, isSafeUrl } from './renewal.ts';
-import type { ProviderLogin } from './saved-login.ts';
+import type { ProviderLogin } from './login-format.ts';
 
 /** What the gateway says of its provider. */
 export interface Offer {

@@ -7,19 +7,17 @@ import { tryFile } from '../base/cli-error.ts';
 import type { Environment } from '../base/command.ts';
 
 /** What a background gateway leaves for later commands to find. It is written anew at each start. */
-const BackgroundRecord = z.lazy(() =>
-  z.object({
-    version: z.literal(1),
-    release: z.string(),
-    pid: z.int().min(1),
-    birth: z.string(),
-    url: z.url(),
-    /** The admin's. */
-    token: z.string(),
-    /** An operator's, from the gateway's config, so that the admin can be the second person for what an assistant asks. */
-    assistant_token: z.string(),
-  }),
-);
+const BackgroundRecord = z.object({
+  version: z.literal(1),
+  release: z.string(),
+  pid: z.int().min(1),
+  birth: z.string(),
+  url: z.url(),
+  /** The admin's. */
+  token: z.string(),
+  /** An operator's, from the gateway's config, so that the admin can be the second person for what an assistant asks. */
+  assistant_token: z.string(),
+});
 export type BackgroundRecord = z.infer<typeof BackgroundRecord>;
 
 export function backgroundFolder({ allVariables: { XDG_STATE_HOME = '' }, home }: Environment): string {

@@ -1,15 +1,12 @@
 import { tryParseJson } from '@myrmex/protocol';
 import * as z from 'zod';
 
-// Lazy, since every command loads this file and few need the schema.
-const Claims = z.lazy(() =>
-  z.object({
-    iss: z.string(),
-    aud: z.union([z.string(), z.array(z.string())]).default([]),
-    iat: z.number().optional(),
-    exp: z.number(),
-  }),
-);
+const Claims = z.object({
+  iss: z.string(),
+  aud: z.union([z.string(), z.array(z.string())]).default([]),
+  iat: z.number().optional(),
+  exp: z.number(),
+});
 
 /** What a provider's JWT says of itself, unchecked. Undefined for any other token: the gateway's own name no issuer. */
 export function providerClaimsOf(token: string): z.infer<typeof Claims> | undefined {
