@@ -17,8 +17,8 @@ const root = fileURLToPath(new URL('..', import.meta.url));
 const stale = staleFiles();
 if (stale.length > 0) throw new Error(`Out of date: ${stale.join(', ')}. Run "npm run build:chaos".`);
 
-/** These start through launcher.cjs. The others are copied to hosts as single files. */
-const LAUNCHED = ['myrmex.cjs', 'myrmex-gateway.cjs', 'myrmex-orchestrator.cjs'];
+/** These start through launcher.cjs, as myrmex does. The others are copied to hosts as single files. */
+const LAUNCHED = ['myrmex-gateway.cjs', 'myrmex-orchestrator.cjs'];
 
 const FOR_NODE = {
   absWorkingDir: root,
@@ -100,10 +100,14 @@ function publish(name, contents, mode) {
   renameSync(`${path}.${process.pid}`, path);
 }
 
-function publishLaunched(name, code) {
-  const digest = createHash('sha256').update(code).digest('hex');
-  const source = `// ${digest}\n(function (exports, require, module, __filename, __dirname) {${code}\n})`;
-  publish(`lib/${name}`, source, 0o644);
+function publishLaunched(name, chunks) {
+  const rows = Object.entries(chunks).map(([chunk, code]) => {
+    const text = `function (exports, require, module, __filename, __dirname, __chunk) {${code}\n}`;
+    // V8 compiles a function in parentheses at once. Any other it reads twice.
+    return `"${chunk}": ${chunk === name ? `(${text})` : text}`;
+  });
+  const table = `({${rows.join(',\n')}})`;
+  publish(`lib/${name}`, `// ${createHash('sha256').update(table).digest('hex')}\n${table}`, 0o644);
   publish(name, readFileSync(join(root, 'scripts/launcher.cjs')), 0o755);
 }
 
@@ -127,11 +131,12 @@ function licencesOfBundledPackages() {
 }
 
 for (const folder of ['dist/dashboard', 'dist/lib']) mkdirSync(join(root, folder), { recursive: true });
-for (const { path, text } of [daemons, commands, cli, trial].flatMap(({ outputFiles }) => outputFiles)) {
+for (const { path, text } of [daemons, commands, trial].flatMap(({ outputFiles }) => outputFiles)) {
   const name = basename(path);
-  if (LAUNCHED.includes(name)) publishLaunched(name, text);
+  if (LAUNCHED.includes(name)) publishLaunched(name, { [name]: text });
   else publish(name, `#!/usr/bin/env node\n${text}`, 0o755);
 }
+publishLaunched('myrmex.cjs', cli.chunks);
 keepBytecode();
 for (const file of dashboard.outputFiles) publish(`dashboard/${basename(file.path)}`, file.contents, 0o644);
 for (const name of ['index.html', 'icon.svg']) {

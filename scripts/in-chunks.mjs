@@ -1,25 +1,30 @@
 // A bundle has one scope, so V8 sets up each of its functions at every start, whichever command is run. Here the code is
-// split wherever it is imported with import(), and joined again with each chunk in a function of its own.
+// split wherever it is imported with import() or lazily. launcher.cjs runs each chunk when it is first asked for.
 import { basename } from 'node:path';
 import { build, transform } from 'esbuild';
 
-/** Works like esbuild's `build`, for one entry point. */
+/** esbuild splits only at an import(). This one is replaced below, and gives the module at once. */
+export function fromOwnChunk(path) {
+  return `atOnce(import('${path}'))`;
+}
+
+/** Works like esbuild's `build`, for one entry point. Gives the code of each chunk by its name, as CommonJS. */
 export async function buildInChunks(options) {
-  const { supported, target } = options;
-  const split = await build({ ...options, format: 'esm', splitting: true, supported: {}, chunkNames: '[hash]' });
-  const chunks = new Map(split.outputFiles.map(({ path, text }) => [basename(path), text]));
-  const fromChunks = {
-    name: 'chunks',
-    setup(builder) {
-      builder.onResolve({ filter: /\.cjs$/ }, ({ path }) => ({ path: basename(path), namespace: 'chunk' }));
-      builder.onLoad({ filter: /./, namespace: 'chunk' }, async ({ path }) => ({
-        // As CommonJS, a chunk keeps its own scope.
-        contents: (await transform(chunks.get(path), { format: 'cjs', supported, target, banner: '"use strict";' }))
-          .code,
-      }));
-    },
-  };
-  const [name] = Object.keys(options.entryPoints);
-  const { outputFiles } = await build({ ...options, entryPoints: { [name]: `${name}.cjs` }, plugins: [fromChunks] });
-  return { outputFiles, metafile: split.metafile };
+  const { supported, target, lineLimit } = options;
+  const splitting = { format: 'esm', splitting: true, supported: {}, lineLimit: 0, chunkNames: '[hash]' };
+  const { outputFiles, metafile } = await build({ ...options, ...splitting });
+  const names = outputFiles.map(({ path }) => basename(path));
+  const chunks = outputFiles.map(async ({ path, text }) => {
+    const direct = text.replace(/\batOnce\(import\(("[^"]+")\)\)/g, 'require($1)');
+    const { code } = await transform(direct, { format: 'cjs', supported, target, minifyWhitespace: true });
+    const linked = code.replace(/\brequire\("\.\/([\w-]+\.cjs)"\)/g, (found, name) =>
+      names.includes(name) ? `__chunk("${name}")` : found,
+    );
+    // Lines are broken last, since that may be done within a name.
+    return [
+      basename(path),
+      `"use strict";${(await transform(linked, { target, minifyWhitespace: true, lineLimit })).code}`,
+    ];
+  });
+  return { chunks: Object.fromEntries(await Promise.all(chunks)), metafile };
 }

@@ -5,12 +5,13 @@ import { readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { fromOwnChunk } from './in-chunks.mjs';
 
 const RE_EXPORT = /^export ((?:type )?(?:\*|\{[^}]*\})) from '\.\/(.+)';$/gm;
 
 /** Stands in for the indexes of these packages of our own. */
 export function lazyPackages(...packages) {
-  return standIn('lazy-package', packages, async (name) => indexOf(name, await gettersFor(name)));
+  return standIn('lazy-package', packages, async (name, load) => indexOf(name, await gettersFor(name), load));
 }
 
 /** The same, with a stand-in for each importer that has only the names in its text. The bundle then leaves out the others' files. */
@@ -26,7 +27,7 @@ export function lazyNames(...packages) {
         return {
           path: [name, ...used.map((getter) => getter.name)].join(' '),
           namespace,
-          pluginData: indexOf(name, used),
+          pluginData: indexOf(name, used, loaderIn(builder)),
         };
       });
       builder.onLoad({ filter: /./, namespace }, ({ pluginData }) => pluginData);
@@ -36,7 +37,7 @@ export function lazyNames(...packages) {
 
 /** Stands in for these modules of Node.js. Their names differ between its versions, so they are not listed. */
 export function lazyBuiltIns(...modules) {
-  return standIn('lazy-built-in', modules, (name) => ({ contents: onFirstUse(name) }));
+  return standIn('lazy-built-in', modules, (name) => ({ contents: onFirstUse(required(name)) }));
 }
 
 /** Stands in for whatever fits `imported`, in the files that fit `importers`. Those modules must have no side effects. */
@@ -51,7 +52,7 @@ export function lazyImports(importers, imported) {
           ? { path: fromRoot(root, resolveDir, path), namespace }
           : undefined,
       );
-      builder.onLoad({ filter: /./, namespace }, ({ path }) => ({ contents: onFirstUse(path), resolveDir: root }));
+      builder.onLoad({ filter: /./, namespace }, ({ path }) => ({ contents: onFirstUse(loaderIn(builder)(path)), resolveDir: root }));
     },
   };
 }
@@ -61,18 +62,27 @@ export function fromRoot(root, folder, path) {
   return path.startsWith('.') ? `./${relative(root, join(folder, path))}` : path;
 }
 
-function onFirstUse(path) {
-  return `let real; module.exports = Object.create(new Proxy({}, { get: (_, key) => (real ??= require('${path}'))[key] }));`;
+function required(path) {
+  return `require('${path}')`;
 }
 
-function standIn(namespace, names, load) {
+/** Gives the code that loads a file of ours. In a build in chunks, each such file is one. */
+function loaderIn({ initialOptions }) {
+  return initialOptions.splitting ? fromOwnChunk : required;
+}
+
+function onFirstUse(loading) {
+  return `let real; module.exports = Object.create(new Proxy({}, { get: (_, key) => (real ??= ${loading})[key] }));`;
+}
+
+function standIn(namespace, names, contentsOf) {
   return {
     name: namespace,
     setup(builder) {
       builder.onResolve({ filter: anyOf(names) }, ({ path, namespace: from }) =>
         from === namespace ? { path, external: true } : { path, namespace },
       );
-      builder.onLoad({ filter: /./, namespace }, ({ path }) => load(path));
+      builder.onLoad({ filter: /./, namespace }, ({ path }) => contentsOf(path, loaderIn(builder)));
     },
   };
 }
@@ -81,9 +91,9 @@ function anyOf(names) {
   return new RegExp(`^(${names.join('|')})$`);
 }
 
-function indexOf(packageName, getters) {
+function indexOf(packageName, getters, load) {
   const texts = getters.map(
-    ({ name, file }) => `get ${name}() { return (files['${file}'] ??= require('./${file}')).${name}; }`,
+    ({ name, file }) => `get ${name}() { return (files['${file}'] ??= ${load(`./${file}`)}).${name}; }`,
   );
   return {
     contents: `const files = {}; module.exports = Object.create({ ${texts.join(',\n')} });`,

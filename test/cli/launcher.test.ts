@@ -1,8 +1,12 @@
-import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { VERSION } from '@myrmex/protocol';
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { must, ROOT, scratch } from '../support/processes.ts';
+import { myrmex } from './myrmex.ts';
+import { callResult, refusal, stubGateway } from './stub-gateway.ts';
+
+const firstLineOf = (path) => readFileSync(path, 'latin1').split('\n', 1)[0];
 
 function installed() {
   const dir = scratch();
@@ -10,7 +14,12 @@ function installed() {
     cpSync(join(ROOT, 'dist', name), join(dir, name));
     return join(dir, name);
   });
-  return { bundle, bytecode, version: (...words) => must([process.execPath, launcher, ...words, '--version']) };
+  return {
+    launcher,
+    bundle,
+    bytecode,
+    version: (...words) => must([process.execPath, launcher, ...words, '--version']),
+  };
 }
 
 /** Turns a bundle into another of the same length, and gives its version. */
@@ -35,15 +44,46 @@ it('takes no bytecode of another build, even one of the same length', async () =
   expect(await version()).toBe(other);
 });
 
-it.each(['call', 'exec'])('has bytecode for %s alone, and takes that only from the same build', async (word) => {
-  const { bundle, bytecode, version } = installed();
-  const own = `${bundle}.${word}.bytecode`;
-  cpSync(join(ROOT, `dist/lib/myrmex.cjs.${word}.bytecode`), own);
-  expect(statSync(own).size).toBeLessThan(statSync(bytecode).size);
-  expect(await version(word)).toBe(VERSION);
+describe.each([
+  ['call', 'web-1__run_command'],
+  ['exec', 'web-1', '--', 'true'],
+])('the part for %s', (word, ...args) => {
+  function withPart() {
+    const made = installed();
+    const part = made.bundle.replace(/cjs$/, `${word}.cjs`);
+    for (const end of ['', '.bytecode']) cpSync(join(ROOT, `dist/lib/myrmex.${word}.cjs${end}`), part + end);
+    return { ...made, part, command: [process.execPath, made.launcher] };
+  }
 
-  const other = rebuild(bundle);
-  expect(await version(word)).toBe(other);
+  it('is enough for a call, and has bytecode of its own', async () => {
+    const { bundle, part, command } = withPart();
+    const { env } = await stubGateway({ '/api/call': callResult({ stdout: 'hi\n' }) });
+    writeFileSync(bundle, firstLineOf(bundle));
+
+    expect(await myrmex([word, ...args], { env, command })).toEqual({ code: 0, stdout: 'hi\n', stderr: '' });
+    expect(firstLineOf(`${part}.bytecode`)).toContain(firstLineOf(part));
+  });
+
+  it('takes what it lacks from its own build, though that is replaced while it runs', async () => {
+    const { bundle, command } = withPart();
+    const { env } = await stubGateway({
+      '/api/call': () => {
+        rmSync(bundle);
+        return refusal(409, 'IDEMPOTENCY_KEY_REUSED', 'used before');
+      },
+    });
+
+    const { code, stderr } = await myrmex([word, ...args], { env, command });
+    expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining('used before') });
+  });
+
+  it('is taken only from the same build', async () => {
+    const { bundle, version } = withPart();
+    expect(await version(word)).toBe(VERSION);
+
+    const other = rebuild(bundle);
+    expect(await version(word)).toBe(other);
+  });
 });
 
 it('has a bundle in ASCII, which needs no decoding', () => {

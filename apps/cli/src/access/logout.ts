@@ -2,8 +2,8 @@ import { existsSync, rmSync } from 'node:fs';
 import { EXIT } from '@myrmex/protocol';
 import { CliError, tryFile } from '../base/cli-error.ts';
 import type { CommandDefinition } from '../base/command.ts';
-import { withLoginLock } from '../credentials/login-lock.ts';
 import type { SavedLogin } from '../credentials/login-format.ts';
+import { withLoginLock } from '../credentials/login-lock.ts';
 import { normalUrl, readLogin } from '../credentials/saved-login.ts';
 
 export const logout: CommandDefinition<{ revoke: boolean }> = {

@@ -31,7 +31,9 @@ export const call: CommandDefinition<CallOptions> = {
     command
       .argument('[name]', '<agent>__<tool>')
       .option('-a, --arguments <json>', 'a JSON object, or @FILE, or - for stdin')
-      .option('--idempotency-key <key>', 'with the same key again, get the first result', (text) => fitting(IdempotencyKey)(text))
+      .option('--idempotency-key <key>', 'with the same key again, get the first result', (text) =>
+        fitting(IdempotencyKey)(text),
+      )
       .option('--no-wait', NO_WAIT_HELP)
       .addOption(
         new Option('--result <call-id>', 'run nothing, and show the result of this call')

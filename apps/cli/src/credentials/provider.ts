@@ -1,9 +1,9 @@
 import { ClientError } from '@myrmex/client';
 import { errorInfo } from '@myrmex/protocol';
 import * as oidc from 'openid-client';
+import type { ProviderLogin } from './login-format.ts';
 import { withLoginLock } from './login-lock.ts';
 import { dated, isSafeUrl, providerDown } from './renewal.ts';
-import type { ProviderLogin } from './login-format.ts';
 import { readLoginFor, saveLogin } from './saved-login.ts';
 
 const TIMEOUT_SECONDS = 10;

@@ -6,9 +6,9 @@ import { hasDesktop, openBrowser } from '../base/browser.ts';
 import { CliError } from '../base/cli-error.ts';
 import type { Context } from '../base/command.ts';
 import { browserFlow, type Tokens } from './browser-flow.ts';
+import type { ProviderLogin } from './login-format.ts';
 import { discover, providerTrouble, refusalOf } from './provider.ts';
 import { dated, isSafeUrl } from './renewal.ts';
-import type { ProviderLogin } from './login-format.ts';
 
 /** What the gateway says of its provider. */
 export interface Offer {

@@ -4,8 +4,8 @@ import { TLS_ADVICE } from '@myrmex/client/node';
 import { CliError } from '../base/cli-error.ts';
 import type { Environment, GatewaySettings } from '../base/command.ts';
 import { jobTokenSource, PERMISSION_ADVICE } from './job-token.ts';
-import { renewing } from './renewal.ts';
 import type { CertificatePaths } from './login-format.ts';
+import { renewing } from './renewal.ts';
 import { readLoginFor } from './saved-login.ts';
 import { readTokenFile, tokenFileSource } from './token-file.ts';
 
