@@ -20,11 +20,9 @@ export async function buildInChunks(options) {
     const linked = code.replace(/\brequire\("\.\/([\w-]+\.cjs)"\)/g, (found, name) =>
       names.includes(name) ? `__chunk("${name}")` : found,
     );
-    // Lines are broken last, since that may be done within a name.
-    return [
-      basename(path),
-      `"use strict";${(await transform(linked, { target, minifyWhitespace: true, lineLimit })).code}`,
-    ];
+    // Lines are broken last, since a break may fall within a name.
+    const broken = await transform(linked, { target, minifyWhitespace: true, lineLimit });
+    return [basename(path), `"use strict";${broken.code}`];
   });
   return { chunks: Object.fromEntries(await Promise.all(chunks)), metafile };
 }

@@ -17,6 +17,7 @@ import { announceBackground, backgroundFolder } from '../apps/cli/src/gateway/ba
 
 const LIB = dirname(process.argv[1]);
 const BUNDLE = /^myrmex[a-z-]*\.cjs$/;
+const KEPT = /\.bytecode$|\.[a-z]+\.cjs$/;
 const LONGEST_MS = 60_000;
 
 const CALL = ['call', 'a__run_command', '--arguments', '{"name":"echo","args":["hi"]}'];
@@ -27,9 +28,9 @@ const RESULT = {
 };
 
 async function rehearse() {
-  const names = readdirSync(LIB).filter((name) => name.startsWith('myrmex'));
+  const names = readdirSync(LIB);
   // Each start adds to what is there, and that may be of another build of the same version of Node.js.
-  for (const name of names) if (!BUNDLE.test(name)) rmSync(join(LIB, name), { force: true });
+  for (const name of names) if (KEPT.test(name)) rmSync(join(LIB, name), { force: true });
   for (const name of names) if (BUNDLE.test(name)) await start(name, ['--version']);
   // There may be no loopback. The commands then work all the same.
   await withStandIns(rehearseCalls).catch(({ message }) => {

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { generate } from 'selfsigned';
 import { expect, it, onTestFinished } from 'vitest';
-import { myrmex, scratch } from './myrmex.ts';
+import { myrmex, ROOT, scratch } from './myrmex.ts';
 import { callResult } from './stub-gateway.ts';
 
 const CALL = ['call', 'web-1__run_command'];
@@ -54,4 +54,19 @@ it('loads zod only once the call has left', async () => {
   const result = await myrmex([...CALL, '--ca', fileOf(own.cert)], { env: { ...env, NODE_OPTIONS: `-r ${spy}` } });
 
   expect(result).toMatchObject({ code: 0, stderr: 'false\ntrue\n' });
+});
+
+it('needs none of the whole bundle for a call, with variables or with a saved login', async () => {
+  const own = await certificate('gateway', { extensions: NAMED });
+  const { env } = await serve(own);
+  const dir = scratch();
+  for (const name of ['myrmex.cjs', 'lib/myrmex.call.cjs']) cpSync(join(ROOT, 'dist', name), join(dir, name));
+  writeFileSync(join(dir, 'lib/myrmex.cjs'), readFileSync(join(ROOT, 'dist/lib/myrmex.cjs'), 'utf8').split('\n', 1)[0]);
+  mkdirSync(join(dir, 'myrmex'));
+  const login = { version: 1, url: env.MYRMEX_URL, token: 'secret', ca: own.cert };
+  writeFileSync(join(dir, 'myrmex/login.json'), JSON.stringify(login));
+  const command = [process.execPath, join(dir, 'myrmex.cjs')];
+
+  for (const way of [{ ...env, MYRMEX_CA: fileOf(own.cert) }, { XDG_CONFIG_HOME: dir }])
+    expect(await myrmex(CALL, { env: way, command })).toEqual({ code: 0, stdout: '', stderr: '' });
 });
