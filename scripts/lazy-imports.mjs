@@ -52,7 +52,10 @@ export function lazyImports(importers, imported) {
           ? { path: fromRoot(root, resolveDir, path), namespace }
           : undefined,
       );
-      builder.onLoad({ filter: /./, namespace }, ({ path }) => ({ contents: onFirstUse(loaderIn(builder)(path)), resolveDir: root }));
+      builder.onLoad({ filter: /./, namespace }, ({ path }) => ({
+        contents: onFirstUse(loaderIn(builder)(path)),
+        resolveDir: root,
+      }));
     },
   };
 }
