@@ -5,7 +5,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { createServer as createTlsServer } from 'node:tls';
 import { createHostKey } from '@myrmex/audit/node';
-import { Client } from '@myrmex/client';
+import { createClient } from '@myrmex/client';
 import { NodeTransport } from '@myrmex/client/node';
 import { decodeJoinToken } from '@myrmex/protocol';
 import { acceptChannel, answerAgent, openChannel } from '@myrmex/protocol/node';
@@ -31,7 +31,7 @@ function headersOf(request) {
 function clientOf(url, token) {
   const transport = new NodeTransport({ token });
   onTestFinished(() => transport.close());
-  return new Client({ url, token, transport });
+  return createClient({ url, token, transport });
 }
 
 function startOrchestrator({ url }, token) {

@@ -5,7 +5,7 @@ import { silentEnding } from '@myrmex/protocol';
 import { acceptChannel, channelKeyOf } from '@myrmex/protocol/node';
 import { generate } from 'selfsigned';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { Client } from './index.ts';
+import { createClient } from './index.ts';
 import { NodeTransport, parseCertificates } from './node/index.ts';
 
 const TOKEN = 'secret';
@@ -37,7 +37,7 @@ async function serve(handle, { tls, ca } = {}) {
     server.close().closeAllConnections();
   });
   const url = `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`;
-  return { client: new Client({ url, token: TOKEN, transport }), url, transport, server, requests, sockets };
+  return { client: createClient({ url, token: TOKEN, transport }), url, transport, server, requests, sockets };
 }
 
 describe('a call', () => {
@@ -130,7 +130,7 @@ it('stops when a page leads to itself', async () => {
 
 it('refuses plain HTTP to an address that is not loopback', async () => {
   const { url, transport } = await serve(answering(RESULT));
-  expect(() => new Client({ url: url.replace('127.0.0.1', '0.0.0.0'), token: 't', transport })).toThrow('https://');
+  expect(() => createClient({ url: url.replace('127.0.0.1', '0.0.0.0'), token: 't', transport })).toThrow('https://');
 });
 
 describe('TLS', () => {

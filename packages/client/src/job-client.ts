@@ -28,7 +28,7 @@ import {
   type TriesRequest,
   type TryRequest,
 } from '@myrmex/protocol';
-import { type ClientOptions, Requests } from './requests.ts';
+import { type ClientOptions, Requests } from './http/requests.ts';
 
 /** One request may wait for hosts several times over: for a guard, the step and an undo, or for a campaign's runs. */
 const PATIENT = { deadlineMs: 300_000 };

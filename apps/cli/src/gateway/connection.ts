@@ -1,4 +1,4 @@
-import { Client, type ClientOptions, type TokenSource, withTokens } from '@myrmex/client';
+import { type Client, type ClientOptions, createClient, type TokenSource, withTokens } from '@myrmex/client';
 import { type ClientCertificate, NodeTransport, parseCertificates, TLS_ADVICE } from '@myrmex/client/node';
 import { gatewayUrlProblem, LIMITS } from '@myrmex/protocol';
 import { CliError } from '../base/cli-error.ts';
@@ -38,7 +38,7 @@ export function connect(
   const certificate = paths && certificateSource(paths);
   const direct = new NodeTransport({ token, ca: parseCertificates(ca ?? ''), certificate });
   const transport = typeof given === 'function' ? withTokens(direct, given) : direct;
-  const client = new Client({ url, token, transport, traceHeaders });
+  const client = createClient({ url, token, transport, traceHeaders });
   return { client, options: { url: client.url, token, transport }, certificate, close: () => direct.close() };
 }
 

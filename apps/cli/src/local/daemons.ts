@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, ClientError } from '@myrmex/client';
+import { type Client, ClientError, createClient } from '@myrmex/client';
 import { NodeTransport } from '@myrmex/client/node';
 import { resolveSecretReference, type VaultLookUp, withoutVaultToken, withVault } from '@myrmex/config';
 import { AllowlistEntry, EXIT } from '@myrmex/protocol';
@@ -87,7 +87,7 @@ export async function startGateway(
     return /"url":"([^"]+)","msg":"listening"/.exec(gateway.stderr())?.[1];
   });
   const token = readFileSync(tokenPath, 'utf8').trim();
-  return { client: new Client({ url, token, transport: new NodeTransport({ token }) }), token };
+  return { client: createClient({ url, token, transport: new NodeTransport({ token }) }), token };
 }
 
 /** The folder appears whole, so neither an interrupt nor a second command at the same time leaves half of one. */

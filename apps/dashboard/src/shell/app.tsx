@@ -1,4 +1,4 @@
-import { Client, ClientError } from '@myrmex/client';
+import { type Client, ClientError, createClient } from '@myrmex/client';
 import type { Session as Entry } from '@myrmex/protocol';
 import type { JSX } from 'preact';
 import { useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks';
@@ -23,7 +23,10 @@ export function App({ arrival }: { arrival: Arrival | undefined }): JSX.Element 
   const [client, guest] = useMemo(() => {
     const end = (): void => setSignIn((now) => (now !== 'loading' && 'session' in now ? { problem: ENDED } : now));
     const own = { url: location.origin, token: null };
-    return [new Client({ ...own, transport: fetchTransport(end) }), new Client({ ...own, transport: guestTransport })];
+    return [
+      createClient({ ...own, transport: fetchTransport(end) }),
+      createClient({ ...own, transport: guestTransport }),
+    ];
   }, []);
 
   function signedInAs({ caller, is_vouched = false }: Entry): Outcome {

@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { codeOf, LIMITS } from '@myrmex/protocol';
 import { readUpTo, UnprovedError } from '@myrmex/protocol/node';
-import { type HttpRequest, type HttpResponse, TransportError } from '../transport.ts';
+import { type HttpRequest, type HttpResponse, TransportError } from '../http/transport.ts';
 import type { Trust } from './trust.ts';
 
 const CONNECT_DEADLINE_MS = 10_000;

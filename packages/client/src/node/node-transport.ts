@@ -6,7 +6,7 @@ import type { Duplex } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { codeOf, errorInfo } from '@myrmex/protocol';
 import { type ChannelOffer, openChannel, tokenOffer, UnprovedError } from '@myrmex/protocol/node';
-import { type HttpRequest, type HttpResponse, type Transport, TransportError } from '../transport.ts';
+import { type HttpRequest, type HttpResponse, type Transport, TransportError } from '../http/transport.ts';
 import { providerClaimsOf, TLS_ADVICE } from './claims.ts';
 import { exchange } from './exchange.ts';
 import { type ClientCertificate, Trust } from './trust.ts';

@@ -98,6 +98,11 @@ export class Requests {
   }
 }
 
+/** A path in which each inserted value stays within its segment. */
+export function route(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
 function rejected(code: ErrorCode, message: string): ClientError {
   return new ClientError('rejected', errorInfo(code, message));
 }
