@@ -93,13 +93,16 @@ it('checks a log at once for one who asks meanwhile', async () => {
 
 it('gets to the last host, though the first are always busy and a rack keeps coming and going', async () => {
   const { fleet, alarmed, connect, connectMany } = await startChecks();
-  connectMany('busy', 30, { answerMs: 2000, latestSeq: 2 });
+  connectMany('busy', 20, { answerMs: 2000, latestSeq: 2 });
   connect('forged', tampered);
 
-  for (let round = 0; round < 12; round++) {
-    const rack = connectMany('rack', 20);
-    await seconds(5);
-    for (const host of rack) fleet.remove(Object.assign(host, { isOpen: false }));
+  for (let round = 0; round < 8; round++) {
+    const racks = [];
+    for (let second = 0; second < 5; second++) {
+      racks.push(...connectMany(`rack-${second}`, 20));
+      await seconds(1);
+    }
+    for (const host of racks) fleet.remove(Object.assign(host, { isOpen: false }));
     await seconds(5);
   }
 
