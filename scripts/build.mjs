@@ -9,6 +9,7 @@ import { staleFiles } from './chaos/generate.mjs';
 import { hermesFiles } from './hermes-plugin.mjs';
 import { buildInChunks } from './in-chunks.mjs';
 import { lazyBuiltIns, lazyImports, lazyPackages } from './lazy-imports.mjs';
+import { withSharedShapes } from './shared-shapes.mjs';
 import { buildTrialProgram } from './trial-program.mjs';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -51,6 +52,8 @@ const daemons = await build({
     'script-engine': 'packages/evidence/src/script/engine-thread.ts',
   },
 });
+
+daemons.outputFiles = daemons.outputFiles.map(({ path, text }) => ({ path, text: withSharedShapes(text) }));
 
 const commands = await build({
   ...FOR_NODE,
