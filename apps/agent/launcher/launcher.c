@@ -98,7 +98,7 @@ static bool run(const struct request *request) {
   // Later supervisors must not keep this command's secrets and output in memory.
   sys(madvise, job, size, MADV_DONTFORK);
   running[running_count++] = (struct running){(int)pid, request->ends_with_agent != 0, job};
-  tell(SUPERVISED, request->id, pid);
+  if (request->ends_with_agent) tell(SUPERVISED, request->id, pid);
   return true;
 }
 

@@ -18,7 +18,7 @@ struct request {
 };
 
 enum report_kind {
-  SUPERVISED = 1,   // `value` is the supervisor's pid. One of the other kinds follows later.
+  SUPERVISED = 1,   // Only with `ends_with_agent`. `value` is the supervisor's pid. One of the other kinds follows later.
   NOT_STARTED = 2,  // `value` is an errno.
   EXITED = 3,       // Here and in the next two, `value` is a wait status, or STILL_RUNNING.
   TIMED_OUT = 4,
