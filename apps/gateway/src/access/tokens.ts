@@ -47,6 +47,7 @@ export interface KnownToken {
 export class Tokens {
   /** For the orchestrator that the gateway starts. It lasts as long as this process, and is stored nowhere. */
   readonly orchestratorSecret = randomBytes(32).toString('hex');
+  readonly #orchestratorDigest: string;
   readonly #parts: Parts;
   readonly #fromConfig = new WeakMap<GatewayPolicy, Map<string, TokenSummary>>();
   /** By secret. One that has left the config stays, so that its holder hears of that from a gateway that is proved. */
@@ -55,6 +56,7 @@ export class Tokens {
 
   constructor(parts: Parts) {
     this.#parts = parts;
+    this.#orchestratorDigest = parts.tokenKey.digest(this.orchestratorSecret);
     parts.mirrors.follow('tokens', async () => {
       const unexpired = parts.db.selectFrom('tokens').selectAll().where('expires_at', '>', parts.now().toISOString());
       this.#mirror = new Map((await unexpired.execute()).map((row) => [row.id, row]));
@@ -65,7 +67,7 @@ export class Tokens {
   async idOf(bearer: string): Promise<string | undefined> {
     const { tokenKey } = this.#parts;
     const digest = tokenKey.digest(bearer);
-    if (digest === tokenKey.digest(this.orchestratorSecret)) return OWN_ORCHESTRATOR.token_id;
+    if (digest === this.#orchestratorDigest) return OWN_ORCHESTRATOR.token_id;
     return this.#configTokens().get(digest)?.token_id ?? tokenKey.verify(bearer);
   }
 
