@@ -33,13 +33,6 @@ export class LookAhead {
     },
   };
 
-  /** Gives a `crypto` that has checked these lines already. */
-  static async of(lines: readonly string[]): Promise<Crypto> {
-    const ahead = new LookAhead();
-    ahead.#proofs = await ahead.#prove(Buffer.from(`${lines.join('\n')}\n`));
-    return ahead.crypto;
-  }
-
   /** The same chunks, each once the lines that end in it have been checked. A source must not reuse its buffers. */
   async *over<Item extends { chunk: Uint8Array }>(items: AsyncIterable<Item>): AsyncGenerator<Item> {
     let held: { item: Item; proofs: Promise<Proofs> } | undefined;

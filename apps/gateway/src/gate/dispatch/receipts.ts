@@ -1,5 +1,5 @@
 import { type Entry, openEntry } from '@myrmex/audit';
-import { LookAhead, nodeCrypto, sha256 } from '@myrmex/audit/node';
+import { nodeCrypto, sha256 } from '@myrmex/audit/node';
 import {
   type CallReport,
   CallResult,
@@ -21,15 +21,15 @@ export type Reported = Omit<CallResult, 'call_id' | 'agent_id' | 'tool'>;
 export type Expected = Record<string, unknown> & { call_id: string };
 
 /** Reads the answer to the call itself. Only a settlement, which comes later, may have lost the output. */
-export async function readAnswer(report: CallReport, expected: Expected, agent: AgentRecord): Promise<Reported> {
-  const reported = readReport(report, expected, agent, await LookAhead.of(report.receipts));
+export function readAnswer(report: CallReport, expected: Expected, agent: AgentRecord): Reported {
+  const reported = readReport(report, expected, agent);
   return reported.output_missing ? invalid('the output was left out') : reported;
 }
 
 /** Reads a call's ending from its receipts alone. Whatever they do not prove is `unknown`. */
-export function readReport(report: CallReport, expected: Expected, agent: AgentRecord, crypto = nodeCrypto): Reported {
+export function readReport(report: CallReport, expected: Expected, agent: AgentRecord): Reported {
   const { receipts, output } = report;
-  const entries = receipts.flatMap((line) => openEntry(line, agent.keys, crypto) ?? []);
+  const entries = receipts.flatMap((line) => openEntry(line, agent.keys, nodeCrypto) ?? []);
   if (entries.length < receipts.length) return invalid("a receipt is not signed by the host's key");
   if (entries.some(({ log, call_id }) => log !== `agent/${agent.id}` || call_id !== expected.call_id)) {
     return invalid('a receipt is of another call');
@@ -68,10 +68,7 @@ function refused(error: ErrorInfo, receipts: string[]): Reported {
 }
 
 function describes(entry: Entry, expected: Expected): boolean {
-  return Object.entries(expected).every(([name, value]) => {
-    const signed = entry[name] ?? null;
-    return signed === value || canonicalJson(signed) === canonicalJson(value);
-  });
+  return Object.entries(expected).every(([name, value]) => canonicalJson(entry[name] ?? null) === canonicalJson(value));
 }
 
 function invalid(why: string): Reported {
