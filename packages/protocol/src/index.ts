@@ -86,6 +86,7 @@ export * from './values/json.ts';
 export * from './values/limits.ts';
 export * from './values/model-parameters.ts';
 export * from './values/names.ts';
+export * from './values/pem.ts';
 export * from './values/point-in-time.ts';
 export * from './values/printable.ts';
 export * from './values/shell-word.ts';

@@ -1,13 +1,17 @@
-import { isUpstreamCall, type Principal, type Role, roleIncludes, type Tier, tierExceeds } from '@myrmex/protocol';
+import {
+  coversFleet,
+  isUpstreamCall,
+  type Principal,
+  type Role,
+  roleIncludes,
+  type Tier,
+  tierExceeds,
+} from '@myrmex/protocol';
 import { GatewayError } from '../base/errors.ts';
 import type { HostScope } from '../store/agents.ts';
 
 export interface HostFinder<Host extends { tags: readonly string[] } = { tags: readonly string[] }> {
   find(id: string): Promise<Host | undefined>;
-}
-
-export function coversFleet({ agents, tags }: HostScope): boolean {
-  return agents.length === 0 && tags.length === 0;
 }
 
 export function coversHost(scope: HostScope, id: string, tags: readonly string[]): boolean {

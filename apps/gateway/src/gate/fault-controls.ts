@@ -1,24 +1,17 @@
-import type {
-  ClearedHalts,
-  ClearHaltRequest,
-  HaltKind,
-  HaltReport,
-  HaltRequest,
-  HostLease,
-  HostLeaseEnding,
-  Principal,
-  ReleaseRequest,
+import {
+  type ClearedHalts,
+  type ClearHaltRequest,
+  coversFleet,
+  type HaltKind,
+  type HaltReport,
+  type HaltRequest,
+  type HostLease,
+  type HostLeaseEnding,
+  type Principal,
+  type ReleaseRequest,
 } from '@myrmex/protocol';
 import { isSameName } from '../access/people/person.ts';
-import {
-  coversFleet,
-  coversHost,
-  coversHosts,
-  findInScope,
-  type HostFinder,
-  hasRole,
-  mayUseTool,
-} from '../access/rights.ts';
+import { coversHost, coversHosts, findInScope, type HostFinder, hasRole, mayUseTool } from '../access/rights.ts';
 import { GatewayError } from '../base/errors.ts';
 import { newId } from '../base/id.ts';
 import type { GatewayPolicy } from '../base/settings.ts';

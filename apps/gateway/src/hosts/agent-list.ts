@@ -1,5 +1,11 @@
-import type { AgentPage, AgentQuery, AgentSummary, Principal, Status } from '@myrmex/protocol';
-import { coversFleet } from '../access/rights.ts';
+import {
+  type AgentPage,
+  type AgentQuery,
+  type AgentSummary,
+  coversFleet,
+  type Principal,
+  type Status,
+} from '@myrmex/protocol';
 import type { AgentRecord, AgentStore } from '../store/agents.ts';
 import type { Fleet } from './fleet.ts';
 

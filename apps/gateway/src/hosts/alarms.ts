@@ -13,9 +13,6 @@ export type AlarmKind =
   | 'receipt_invalid'
   | 'undo_failed';
 
-/** The `agent_id` of an alarm that the gateway raises about its own log. No host may have this id. */
-export const GATEWAY_ITSELF = 'gateway';
-
 /** The subject of an alarm about one of several gateways' logs starts with that log's name. */
 export function subjectInChain(logName: string, subject: string): string {
   return `${logName} ${subject}`;

@@ -9,6 +9,7 @@ import type { Database } from '../store/database.ts';
 import { holdName } from '../store/dialect.ts';
 import type { Journal } from '../store/journal.ts';
 import { keepKeyLine } from '../store/key-lines.ts';
+import { requireUsable, useUp } from './join-tokens.ts';
 
 interface Parts {
   db: Database;
@@ -55,20 +56,12 @@ export class Enrollments {
         .executeTakeFirst();
       if (invitation?.agent_id !== agentId) throw new GatewayError('TOKEN_INVALID', `unknown join token; ${ASK_AGAIN}`);
       if (invitation.used_by_key === key) return;
-      if (invitation.used_by_key)
-        throw new GatewayError('TOKEN_INVALID', `the join token was already used; ${ASK_AGAIN}`);
       const time = now().toISOString();
-      if (invitation.expires_at <= time) {
-        const when = `at ${invitation.expires_at}, and the gateway's clock reads ${time}`;
-        throw new GatewayError('TOKEN_EXPIRED', `the join token expired ${when}; ${ASK_AGAIN}`);
-      }
+      requireUsable(invitation, time, ASK_AGAIN);
       await requireVacant(trx, agentId, this.#parts.policy);
-      if (await trx.selectFrom('enrollments').select('agent_id').where('used_by_key', '=', key).executeTakeFirst()) {
-        throw new GatewayError('CONFLICT', 'this host key has been enrolled before; join into an empty folder');
-      }
+      await useUp(trx, digest, key);
 
       const tags = z.array(z.string()).parse(JSON.parse(invitation.tags_json));
-      await trx.updateTable('enrollments').set({ used_by_key: key }).where('secret_sha256', '=', digest).execute();
       // The new host knows nothing of the old one's calls, and would say that they never ran.
       await new CallStore(trx).abandon(agentId);
       await trx.deleteFrom('agents').where('id', '=', agentId).execute();

@@ -1,6 +1,6 @@
-import type { Principal } from '@myrmex/protocol';
+import { coversFleet, type Principal } from '@myrmex/protocol';
 import { isSameName } from '../access/people/person.ts';
-import { coversFleet, coversHosts, mayUseTool } from '../access/rights.ts';
+import { coversHosts, mayUseTool } from '../access/rights.ts';
 import { GatewayError } from '../base/errors.ts';
 import type { AgentStore } from '../store/agents.ts';
 import {

@@ -1,4 +1,4 @@
-import { type HostInfo, Policy } from '@myrmex/protocol';
+import { coversFleet, type HostInfo, Policy } from '@myrmex/protocol';
 import { type Expression, expressionBuilder, type SelectQueryBuilder, type SqlBool, sql } from 'kysely';
 import * as z from 'zod';
 import type { GatewayPolicy } from '../base/settings.ts';
@@ -84,7 +84,7 @@ export class AgentStore {
   /** The SQL twin of `coversHost`, for a column of agent ids. */
   inScope(column: string, { agents, tags }: HostScope): Expression<SqlBool> {
     const eb = expressionBuilder<Schema>();
-    if (agents.length === 0 && tags.length === 0) return eb.and([]);
+    if (coversFleet({ agents, tags })) return eb.and([]);
     const taggedInConfig = [...this.#policy().agentTags].filter(([, own]) => own.some((tag) => tags.includes(tag)));
     const named = [...agents, ...taggedInConfig.map(([id]) => id)];
     const tagged = eb.selectFrom('agent_tags').select('agent_id').where('tag', 'in', tags);

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import { certificateBlocksIn } from '@myrmex/protocol';
 
 /** Both are PEM. `cert` is the holder's own certificate, followed by any that lead to its authority. */
 export interface ClientCertificate {
@@ -7,11 +8,10 @@ export interface ClientCertificate {
   key: string;
 }
 
-/** The certificates in a PEM text, and nothing else that it may hold, such as a key. Empty if one is damaged. */
+/** The certificates in a PEM text. Empty if one is damaged. */
 export function parseCertificates(pem: string): X509Certificate[] {
-  const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   try {
-    return blocks.map((block) => new X509Certificate(block));
+    return certificateBlocksIn(pem).map((block) => new X509Certificate(block));
   } catch {
     return [];
   }

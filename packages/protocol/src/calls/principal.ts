@@ -32,6 +32,10 @@ export const Scope = z.object({
 });
 export type Scope = z.infer<typeof Scope>;
 
+export function coversFleet({ agents, tags }: { agents: readonly string[]; tags: readonly string[] }): boolean {
+  return agents.length === 0 && tags.length === 0;
+}
+
 /** Who is asking, and with which rights. */
 export const Principal = Scope.extend({ token_id: Id, name: PersonName, role: Role, tools: z.array(z.string()) });
 export type Principal = z.infer<typeof Principal>;

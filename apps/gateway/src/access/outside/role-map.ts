@@ -1,4 +1,4 @@
-import { ROLES, Role, Scope, TIERS } from '@myrmex/protocol';
+import { coversFleet, ROLES, Role, Scope, TIERS } from '@myrmex/protocol';
 import * as z from 'zod';
 
 export type Rights = Scope & { role: Role };
@@ -34,9 +34,7 @@ export function rightsOfGroups(groups: readonly string[], map: RoleMap): Rights 
   if (!best) return undefined;
   const alike = matches.filter((each) => kindOf(each) === kindOf(best));
   const all = (list: 'agents' | 'tags'): string[] =>
-    alike.some(({ agents, tags }) => agents.length + tags.length === 0)
-      ? []
-      : [...new Set(alike.flatMap((each) => each[list]))];
+    alike.some(coversFleet) ? [] : [...new Set(alike.flatMap((each) => each[list]))];
   return { ...best, agents: all('agents'), tags: all('tags') };
 }
 

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { Server } from 'node:tls';
 import { ConfigError, readTextFile } from '@myrmex/config';
-import { messageOf } from '@myrmex/protocol';
+import { certificateBlocksIn, messageOf } from '@myrmex/protocol';
 import { certificateOn } from '../../access/outside/certificates.ts';
 import { endsOf } from '../../access/strangers.ts';
 import type { Setup } from '../../base/settings.ts';
@@ -13,7 +13,7 @@ const FOR_CLIENTS = Buffer.from('300c300a06082b06010505070302', 'hex');
 /** The authorities whose client certificates count, each as PEM. */
 export function loadAuthorities({ clientCaPath: path }: Setup): string[] | undefined {
   if (path === undefined) return undefined;
-  const blocks = readTextFile(path, path).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  const blocks = certificateBlocksIn(readTextFile(path, path));
   try {
     if (blocks.length === 0) throw new Error('it holds no PEM certificate');
     return blocks.map((block) => trustedForClients(new X509Certificate(block)));

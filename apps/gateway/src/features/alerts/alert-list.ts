@@ -5,10 +5,11 @@ import {
   type AlertOverview,
   type AlertPage,
   type AlertQuery,
+  coversFleet,
   type Principal,
 } from '@myrmex/protocol';
 import type { SelectQueryBuilder } from 'kysely';
-import { coversFleet, hasRole, mayUseTool } from '../../access/rights.ts';
+import { hasRole, mayUseTool } from '../../access/rights.ts';
 import type { AgentStore } from '../../store/agents.ts';
 import type { Database } from '../../store/database.ts';
 import type { PageRow, Schema } from '../../store/schema.ts';

@@ -1,5 +1,5 @@
-import type { AlertKind } from '@myrmex/protocol';
-import { GATEWAY_ITSELF, TAMPERING_MS } from '../../hosts/alarms.ts';
+import { type AlertKind, GATEWAY } from '@myrmex/protocol';
+import { TAMPERING_MS } from '../../hosts/alarms.ts';
 import type { LeaseBook } from '../../hosts/lease-book.ts';
 import type { Membership } from '../../peers/membership.ts';
 import type { Database } from '../../store/database.ts';
@@ -115,7 +115,7 @@ export class Conditions {
     const present = new Map(recent.map((alarm) => [`audit_tampering:${alarm.agent_id}:${alarm.kind}`, alarm]));
     await alerts.reconcile('audit_tampering', present, ({ agent_id, kind }, key) => {
       const summary = `an alarm of the kind ${kind} was raised about ${agent_id} within the last 24 hours; see "myrmex status"`;
-      const agent_ids = agent_id === GATEWAY_ITSELF ? [] : [agent_id];
+      const agent_ids = agent_id === GATEWAY ? [] : [agent_id];
       return { key, kind: 'audit_tampering', agent_ids, dimension: kind, summary };
     });
   }

@@ -1,6 +1,6 @@
-import type { Alarm } from '@myrmex/protocol';
+import { type Alarm, GATEWAY } from '@myrmex/protocol';
 import { sql } from 'kysely';
-import { type Alarms, GATEWAY_ITSELF, subjectInChain, TAMPERING_MS } from '../../hosts/alarms.ts';
+import { type Alarms, subjectInChain, TAMPERING_MS } from '../../hosts/alarms.ts';
 import type { AgentRecord } from '../../store/agents.ts';
 import type { CallStore } from '../../store/calls.ts';
 import type { Database } from '../../store/database.ts';
@@ -90,7 +90,7 @@ export class LogAlarms {
       const message = `the audit log of ${whose} fails at entry ${seq}: ${reason}`;
       const subject = `${copy ? subjectInChain(copy.log, '') : (agent?.first_key ?? '')}${OF_A_CHECK}${seq}:${found_at}`;
       const kind = agent ? 'agent_log_tampered' : 'gateway_log_tampered';
-      await alarms.raise(agent?.id ?? GATEWAY_ITSELF, kind, subject, message);
+      await alarms.raise(agent?.id ?? GATEWAY, kind, subject, message);
       // "It is not in my log" no longer shows that a call did not run.
       if (agent) await calls.abandon(agent.id);
       await this.refresh();

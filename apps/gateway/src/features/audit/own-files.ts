@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { peekHead } from '@myrmex/audit';
 import { type AuditLog, LogWatch } from '@myrmex/audit/node';
-import { type Alarms, GATEWAY_ITSELF, subjectInChain } from '../../hosts/alarms.ts';
+import { GATEWAY } from '@myrmex/protocol';
+import { type Alarms, subjectInChain } from '../../hosts/alarms.ts';
 import type { LogCopy } from '../../store/log-copy.ts';
 import { fileReader } from './chain-reader.ts';
 import { chainSource } from './log-source.ts';
@@ -22,7 +23,7 @@ interface Parts {
 export async function requireAgreeingCopy({ log, logCopy, alarms }: Parts): Promise<void> {
   let raising: Promise<unknown> | undefined;
   const raise = (subject: string, message: string): void => {
-    raising = alarms.raiseUnlogged(GATEWAY_ITSELF, 'gateway_log_tampered', subjectInChain(log.name, subject), message);
+    raising = alarms.raiseUnlogged(GATEWAY, 'gateway_log_tampered', subjectInChain(log.name, subject), message);
   };
   logCopy?.on('tampered', raise);
   try {
@@ -40,7 +41,7 @@ export async function requireAgreeingCopy({ log, logCopy, alarms }: Parts): Prom
 export async function followLog({ log, logCopy, alarms }: Parts): Promise<void> {
   if (!logCopy) return;
   const raise = (subject: string, message: string): void =>
-    void alarms.raise(GATEWAY_ITSELF, 'gateway_log_tampered', subjectInChain(log.name, subject), message);
+    void alarms.raise(GATEWAY, 'gateway_log_tampered', subjectInChain(log.name, subject), message);
   let quietUntilMs = 0;
   const raiseOnce = (subject: string, message: string): void => {
     if (performance.now() < quietUntilMs) return;

@@ -6,6 +6,7 @@ import {
   type AuditSearchQuery,
   type AuditSelection,
   counted,
+  coversFleet,
   isUpstreamCall,
   LOG_STATES,
   type LogVerdict,
@@ -14,8 +15,9 @@ import {
   timestampOf,
 } from '@myrmex/protocol';
 import * as z from 'zod';
-import { coversFleet, findInScope, maySeeUpstream, mayUseTool, mayUseUpstream } from '../../access/rights.ts';
+import { findInScope, maySeeUpstream, mayUseTool, mayUseUpstream } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
+import { toolOf } from '../../gate/checks/tier.ts';
 import type { AgentRecord, AgentStore } from '../../store/agents.ts';
 import type { Upstreams } from '../../upstreams/upstreams.ts';
 import type { CallIndex, Found } from './call-index.ts';
@@ -153,7 +155,7 @@ export class AuditSearch {
 
     const hosts = coversFleet(caller) ? undefined : new Set([...ids, ...caller.agents]);
     const isInScope: Wanted['isInScope'] = ({ agent_id, tool }) =>
-      ((!hosts || hosts.has(agent_id ?? '')) && mayUseTool(caller, tool === 'guard' ? 'run_command' : (tool ?? ''))) ||
+      ((!hosts || hosts.has(agent_id ?? '')) && mayUseTool(caller, toolOf({ tool: tool ?? '' }))) ||
       (isUpstreamCall({ agent_id, tool }) && mayUseUpstream(caller, agent_id ?? '', tool ?? ''));
     return {
       coverage: { as_of, as_of_time: new Date(timeMs).toISOString(), ...period, logs, log_counts, gaps },

@@ -8,6 +8,7 @@ import { Hex32, isLoopback } from '@myrmex/protocol';
 import type { TokenKey } from '../../access/token-key.ts';
 import { GatewayError } from '../../base/errors.ts';
 import type { GatewayPolicy, Setup } from '../../base/settings.ts';
+import { requireUsable, useUp } from '../../hosts/join-tokens.ts';
 import type { Roster } from '../../hosts/roster.ts';
 import type { Membership } from '../../peers/membership.ts';
 import type { Database } from '../../store/database.ts';
@@ -120,18 +121,9 @@ export class Invitations {
       const holder = (await gateways.all()).find((row) => row.public_key === key);
       if (invitation.used_by_key === key && holder?.state === 'stopped' && holder.epoch === 0)
         return invitation.created_by;
-      if (invitation.used_by_key)
-        throw new GatewayError('TOKEN_INVALID', `the join token was already used; ${ASK_AGAIN}`);
-      const time = now().toISOString();
-      if (invitation.expires_at <= time) {
-        const when = `at ${invitation.expires_at}, and the gateway's clock reads ${time}`;
-        throw new GatewayError('TOKEN_EXPIRED', `the join token expired ${when}; ${ASK_AGAIN}`);
-      }
+      requireUsable(invitation, now().toISOString(), ASK_AGAIN);
       await requireNewId(trx, id);
-      const earlier = trx.selectFrom('enrollments').select('agent_id').where('used_by_key', '=', key);
-      if (holder || (await earlier.executeTakeFirst()))
-        throw new GatewayError('CONFLICT', 'this host key has been enrolled before; join into an empty folder');
-      await trx.updateTable('enrollments').set({ used_by_key: key }).where('secret_sha256', '=', name).execute();
+      await useUp(trx, name, key, holder !== undefined);
       await gateways.insert(newGateway(id, key, now()));
       return invitation.created_by;
     });

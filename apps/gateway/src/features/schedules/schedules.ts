@@ -2,6 +2,7 @@ import { sha256 } from '@myrmex/audit/node';
 import {
   type Approval,
   canonicalJson,
+  coversFleet,
   LIMITS,
   type PauseRequest,
   type Principal,
@@ -14,7 +15,7 @@ import {
   type ScheduleRequest,
 } from '@myrmex/protocol';
 import type * as z from 'zod';
-import { coversFleet, reachOfApprover, requireTier } from '../../access/rights.ts';
+import { reachOfApprover, requireTier } from '../../access/rights.ts';
 import { GatewayError } from '../../base/errors.ts';
 import { newId } from '../../base/id.ts';
 import { type Plan, planOf } from '../../gate/grants/coverage.ts';

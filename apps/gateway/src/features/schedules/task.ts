@@ -1,5 +1,6 @@
 import {
   type AlertContext,
+  coversFleet,
   type HuntRequest,
   type Principal,
   type RegressionRequest,
@@ -104,7 +105,7 @@ export async function hostsOf({ baselines, agents }: HostSources, work: Work): P
 /** The rights of a task of the config. They come with no secret, so nobody can present them. */
 export async function principalOf(sources: HostSources, { id, runsAs, rights, work }: ConfigTask): Promise<Principal> {
   const principal = { token_id: id, name: runsAs.name, ...rights };
-  if (rights.agents.length > 0 || rights.tags.length > 0) return principal;
+  if (!coversFleet(rights)) return principal;
   const agents = await hostsOf(sources, work);
   // An empty list would stand for the whole fleet.
   if (agents.length > 0) return { ...principal, agents };

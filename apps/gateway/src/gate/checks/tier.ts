@@ -23,7 +23,7 @@ export interface Assessment {
 }
 
 /** A guard is a promise to run commands, so it counts as `run_command` for scope, rate and tier. */
-export function toolOf({ tool }: HostRequest): ToolName {
+export function toolOf<Tool extends string>({ tool }: { tool: Tool | 'guard' }): Tool | 'run_command' {
   return tool === 'guard' ? 'run_command' : tool;
 }
 
