@@ -1,4 +1,4 @@
-import { type AuditRow, AuditStatus, canonicalJson, Id, isUpstreamCall, Tier } from '@myrmex/protocol';
+import { type AuditRow, AuditStatus, canonicalJson, Id, isUpstreamCall, statusOfRefusal, Tier } from '@myrmex/protocol';
 import * as z from 'zod';
 import type { Entry } from './entry.ts';
 
@@ -15,8 +15,6 @@ const GATEWAY_EVENTS = ['call.started', ...ENDINGS, 'approval.requested', 'appro
 
 const ASKED = ['caller', 'token_id', 'approver', 'tool', 'argv', 'arguments', 'tier', 'dry_run', 'stdin_sha256'];
 const ENDED = ['exit_code', 'stdout_sha256', 'stderr_sha256'];
-/** A refusal with one of these codes is told to its caller as `unreachable`. */
-const UNREACHED = ['AGENT_UNKNOWN', 'AGENT_OFFLINE', 'CALL_DROPPED', 'UPSTREAM_OFFLINE'];
 
 // A host signs what it likes, so no member is taken to have its usual shape.
 const Argv = z.array(z.string());
@@ -179,7 +177,7 @@ function find(lines: HashedEntry[], ...events: string[]): Entry | undefined {
 
 function statusOf(ending: Entry): AuditRow['status'] {
   if (ending.event !== 'call.denied') return optional(AuditStatus, ending.status) ?? 'unknown';
-  return UNREACHED.includes(codeOf(ending) ?? '') ? 'unreachable' : 'denied';
+  return statusOfRefusal(codeOf(ending));
 }
 
 function codeOf(entry: Entry | undefined): string | undefined {

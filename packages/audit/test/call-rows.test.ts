@@ -43,6 +43,16 @@ it.each([
   expect(auditRowsOf(lines).map(shownRow)).toMatchObject([{ caller: 'ci', command: 'uptime', note }]);
 });
 
+it.each([
+  ['OUT_OF_SCOPE', 'denied'],
+  ['AGENT_OFFLINE', 'unreachable'],
+  ['PROVIDER_UNREACHABLE', 'unreachable'],
+])('shows a refusal with %s as its caller was told it', (code, status) => {
+  const refusal = line('gateway/g', 8, 'call.denied', { agent_id: 'web-1', error: { code, message: 'nothing ran' } });
+
+  expect(auditRowsOf([refusal])).toMatchObject([{ status }]);
+});
+
 it('takes a refusal that the host could write only later for what it is', () => {
   const error = { code: 'AUDIT_LOG_UNWRITABLE', message: 'nothing ran' };
   const told = [gateways[0], line('gateway/g', 9, 'call.denied', { ...ASKED, agent_id: 'web-1', error, receipts: [] })];

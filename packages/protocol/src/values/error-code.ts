@@ -83,6 +83,19 @@ export const ERROR_CODES = [
 ] as const;
 export type ErrorCode = (typeof ERROR_CODES)[number];
 
+const UNREACHED: readonly ErrorCode[] = [
+  'AGENT_UNKNOWN',
+  'AGENT_OFFLINE',
+  'CALL_DROPPED',
+  'UPSTREAM_OFFLINE',
+  'PROVIDER_UNREACHABLE',
+];
+
+/** The status of a call that was refused with this code, both for its caller and in a search of the logs. */
+export function statusOfRefusal(code: string | undefined): 'unreachable' | 'denied' {
+  return UNREACHED.some((each) => each === code) ? 'unreachable' : 'denied';
+}
+
 /** `code` is read as any text, so that a client outlives the codes that later releases add. */
 export const ErrorInfo = z.object({
   code: z.string().max(64),

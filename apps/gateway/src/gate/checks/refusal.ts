@@ -6,6 +6,7 @@ import {
   type HostRequest,
   type Principal,
   silentEnding,
+  statusOfRefusal,
   type Tier,
 } from '@myrmex/protocol';
 import { maySeeUpstream } from '../../access/rights.ts';
@@ -76,13 +77,6 @@ export function asCallerSees<Asked extends Pick<Attempt, 'upstream' | 'caller' |
 }
 
 const MALFORMED: readonly ErrorCode[] = ['BAD_REQUEST', 'TOOL_UNKNOWN', 'IDEMPOTENCY_KEY_REUSED'];
-export const UNREACHED: readonly ErrorCode[] = [
-  'AGENT_UNKNOWN',
-  'AGENT_OFFLINE',
-  'CALL_DROPPED',
-  'UPSTREAM_OFFLINE',
-  'PROVIDER_UNREACHABLE',
-];
 const EARLIER_TRY_UNKNOWN = errorInfo(
   'STORE_UNWRITABLE',
   'the gateway cannot reach its database, so it ran nothing now, and cannot tell whether an earlier try with this idempotency key did',
@@ -131,7 +125,7 @@ export async function refuseCall(journal: Journal, attempt: Attempt, error: Gate
     error.code === 'STORE_UNWRITABLE' && parsed?.idempotencyKey !== undefined && !attempt.isFirstWithKey;
   const ending = mayHaveRun
     ? silentEnding('unknown', EARLIER_TRY_UNKNOWN)
-    : silentEnding(UNREACHED.includes(error.code) ? 'unreachable' : 'denied', error.info);
+    : silentEnding(statusOfRefusal(error.code), error.info);
   const told = attempt.upstream ? tryToParse(asCallerSees(attempt)) : parsed;
   return { call_id: callId, agent_id: told?.agentId ?? '', tool: told?.request.tool ?? '', ...ending, receipts: [] };
 }

@@ -7,6 +7,7 @@ import {
   messageOf,
   recordOf,
   silentEnding,
+  statusOfRefusal,
   type Tier,
 } from '@myrmex/protocol';
 import { GatewayError, refusalOf } from '../../base/errors.ts';
@@ -17,7 +18,6 @@ import type { AgentRecord } from '../../store/agents.ts';
 import type { CallRow, CallStore } from '../../store/calls.ts';
 import type { Journal } from '../../store/journal.ts';
 import type { Upstream } from '../../upstreams/upstream.ts';
-import { UNREACHED } from '../checks/refusal.ts';
 import { endRoundTrip } from './host-spans.ts';
 import { type Expected, type Reported, readAnswer } from './receipts.ts';
 import { canBeSettled, lost, type Results } from './results.ts';
@@ -173,7 +173,7 @@ export class Dispatcher {
 }
 
 function notSent({ code, info }: GatewayError): { reported: Reported; wasSent: false } {
-  const status = UNREACHED.includes(code) ? 'unreachable' : 'denied';
+  const status = statusOfRefusal(code);
   return { reported: { ...silentEnding(status, info), receipts: [] }, wasSent: false };
 }
 
