@@ -11,7 +11,7 @@ async function crashBeforeStep(count) {
   const steps = [
     [fs, ['openSync', 'writeFileSync', 'renameSync']],
     [fs.promises, ['rename']],
-    [Object.getPrototypeOf(handle), ['appendFile', 'datasync']],
+    [Object.getPrototypeOf(handle), ['appendFile']],
   ];
   await handle.close();
   for (const [owner, names] of steps) {

@@ -31,10 +31,16 @@ describe('appending', () => {
   it('keeps the order of calls, shares one sync among them, and carries on after a restart', async () => {
     const host = await closedHost(2);
     const log = await host.open();
-    const datasync = vi.spyOn(await fileHandlePrototype(host.path), 'datasync');
+    const prototype = await fileHandlePrototype(host.path);
+    const [{ appendFile }, areSynced] = [prototype, []];
+    vi.spyOn(prototype, 'appendFile').mockImplementation(function (data) {
+      const [, flags] = /flags:\s+(\d+)/.exec(fs.readFileSync(`/proc/self/fdinfo/${this.fd}`, 'utf8'));
+      areSynced.push((Number.parseInt(flags, 8) & fs.constants.O_DSYNC) !== 0);
+      return appendFile.call(this, data);
+    });
     const lines = await Promise.all(Array.from({ length: 200 }, (_, n) => log.append('note', { n })));
 
-    expect(datasync).toHaveBeenCalledTimes(1);
+    expect(areSynced).toEqual([true]);
     expect(lines.map((line) => JSON.parse(line).n)).toEqual([...Array(200).keys()]);
     expect(host.lines().slice(2)).toEqual(lines);
     expect(log.seq).toBe(202);
@@ -168,6 +174,24 @@ describe('when something else touches the file', () => {
   });
 
   it.each([
+    ['removed', (path) => fs.renameSync(path, `${path}.away`)],
+    ['replaced', (path) => [fs.copyFileSync(path, `${path}.copy`), fs.renameSync(`${path}.copy`, path)]],
+    ['truncated', (path) => fs.truncateSync(path, 10)],
+    ['written to', (path) => fs.appendFileSync(path, 'x')],
+    ['chmod 600|permission', (path) => fs.chmodSync(path, 0o400)],
+  ])('rejects, even while the last write still has the file open (%s)', async (how, meddle) => {
+    const host = await closedHost(2);
+    const log = await host.open();
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+    onTestFinished(() => clock.mockRestore());
+    await log.append('note', {});
+    meddle(host.path);
+
+    await expect(log.append('lost', {})).rejects.toMatchObject(refusal('LOG_UNWRITABLE', how));
+    expect(log.seq).toBe(3);
+  });
+
+  it.each([
     ['truncated', (path) => fs.truncateSync(path, 10)],
     ['written to', (path) => fs.appendFileSync(path, 'x')],
     ['chmod 600|permission', (path) => fs.chmodSync(path, 0o400)],
@@ -189,7 +213,12 @@ describe('when a write fails', () => {
     const host = await closedHost(1);
     const log = await host.open();
     const prototype = await fileHandlePrototype(host.path);
-    for (const call of ['datasync', 'truncate']) vi.spyOn(prototype, call).mockRejectedValueOnce(new Error('EIO'));
+    const { appendFile } = prototype;
+    vi.spyOn(prototype, 'appendFile').mockImplementationOnce(async function (data) {
+      await appendFile.call(this, data);
+      throw new Error('EIO');
+    });
+    vi.spyOn(prototype, 'truncate').mockRejectedValueOnce(new Error('EIO'));
 
     await expect(log.append('lost', {})).rejects.toMatchObject(refusal('LOG_UNWRITABLE', 'EIO'));
     await log.append('kept', {});

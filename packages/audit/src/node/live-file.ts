@@ -1,4 +1,4 @@
-import { type BigIntStats, closeSync, constants, existsSync, fstatSync, openSync, readSync } from 'node:fs';
+import { type BigIntStats, closeSync, constants, existsSync, fstatSync, openSync, readSync, statSync } from 'node:fs';
 import { type FileHandle, open, rename, stat } from 'node:fs/promises';
 import { AuditError } from '../errors.ts';
 import { createFile, type Owner } from './durable-file.ts';
@@ -6,6 +6,11 @@ import { rotatedNumbers, rotatedPath, rotatedPaths } from './log-files.ts';
 import { seqOf } from './read-lines.ts';
 import { isSameFile } from './snapshot.ts';
 import { isDiskFull, unlessMissing } from './system-error.ts';
+
+/** With O_DSYNC a write returns once it is on disk, which spares a second trip to the thread pool. */
+const FLAGS = constants.O_WRONLY | constants.O_APPEND | constants.O_NONBLOCK | constants.O_DSYNC;
+/** Writes that follow each other closely share one opening. Any longer, and it could keep a disk from going read-only. */
+const OPEN_MS = 25;
 
 type Meddling = 'removed' | 'replaced' | 'truncated' | 'written to';
 
@@ -27,6 +32,8 @@ export class LiveFile {
   readonly #owner: Owner | undefined;
   /** Held open so that no replacement can be given the same inode number. Undefined until the file is made. */
   #pinned: { descriptor: number; stats: BigIntStats } | undefined;
+  /** The opening of the last write, while the next may still use it. */
+  #spare: { handle: FileHandle; untilMs: number; timer: NodeJS.Timeout } | undefined;
   /** The bytes of whole, durable lines. */
   #size = 0;
   /** A torn tail stays on disk until the write that records it succeeds. */
@@ -74,28 +81,54 @@ export class LiveFile {
   /** Resolves when all of `data` is on disk. If it rejects, none of it stays. */
   async append(data: Buffer): Promise<void> {
     if (this.#size > 0 && this.#size >= this.#rotateBytes && this.#torn.length === 0) await this.#rotate();
-    const handle = await this.#openChecked();
+    const untilMs = this.#spare?.untilMs ?? performance.now() + OPEN_MS;
+    const handle = this.#takeSpare() ?? (await this.#openChecked());
     try {
       if (this.#torn.length > 0) await handle.truncate(this.#size);
       await handle.appendFile(data);
-      // Ahead of the slow sync, or an edit made during that would pass for ours.
       this.#stamp = stampOf(fstatSync(handle.fd, { bigint: true }));
-      await handle.datasync();
       this.#size += data.length;
       this.#torn = Buffer.alloc(0);
     } catch (error) {
       this.#strayBytes = Math.max(data.length, this.#torn.length);
       await this.#cutBack(handle).catch(() => undefined);
+      await handle.close().catch(() => undefined);
       throw error;
-    } finally {
-      // After a sync, closing says nothing about the data, so nobody waits for it.
-      handle.close().catch(() => undefined);
     }
+    const timer = setTimeout(() => this.#closeSpare(), Math.max(0, untilMs - performance.now())).unref();
+    this.#spare = { handle, untilMs, timer };
   }
 
   close(): void {
+    this.#closeSpare();
     if (this.#pinned) closeSync(this.#pinned.descriptor);
     this.#pinned = undefined;
+  }
+
+  /** Only if the path still leads to the very file that the last write left. Otherwise a new opening finds out what is wrong. */
+  #takeSpare(): FileHandle | undefined {
+    const spare = this.#spare;
+    if (!spare) return undefined;
+    if (performance.now() > spare.untilMs || !this.#isAsLeft()) return void this.#closeSpare();
+    clearTimeout(spare.timer);
+    this.#spare = undefined;
+    return spare.handle;
+  }
+
+  #isAsLeft(): boolean {
+    try {
+      const [now, ours] = [statSync(this.#path, { bigint: true }), this.#pinned?.stats];
+      return ours !== undefined && !this.#compare(now, ours) && !isReadOnly(now);
+    } catch {
+      return false;
+    }
+  }
+
+  /** After a sync, closing says nothing about the data, so nobody waits for it. */
+  #closeSpare(): void {
+    clearTimeout(this.#spare?.timer);
+    this.#spare?.handle.close().catch(() => undefined);
+    this.#spare = undefined;
   }
 
   #pin(): BigIntStats {
@@ -107,12 +140,11 @@ export class LiveFile {
     return stats;
   }
 
-  /** Opens by path each time: a descriptor would go on writing to a file that was removed or made read-only. */
+  /** Opens by path: a descriptor that was kept would go on writing to a file that was removed or made read-only. */
   async #openChecked(): Promise<FileHandle> {
     if (!this.#pinned) createFile(this.#path, '', 0o600, this.#owner);
     const ours = this.#pinned?.stats ?? this.#pin();
-    const flags = constants.O_WRONLY | constants.O_APPEND | constants.O_NONBLOCK;
-    const handle = await open(this.#path, flags).catch(unlessMissing);
+    const handle = await open(this.#path, FLAGS).catch(unlessMissing);
     if (!handle) throw this.#meddledWith('removed');
     try {
       this.#checkUntouched(fstatSync(handle.fd, { bigint: true }), ours);
@@ -143,8 +175,7 @@ export class LiveFile {
   #checkUntouched(now: BigIntStats, ours: BigIntStats): void {
     const meddling = this.#compare(now, ours);
     if (meddling) throw this.#meddledWith(meddling);
-    // The kernel lets root write whatever the mode says.
-    if ((now.mode & 0o222n) === 0n) {
+    if (isReadOnly(now)) {
       throw new AuditError('LOG_UNWRITABLE', `the audit log ${this.#path} is read-only; run chmod 600 on it`);
     }
   }
@@ -182,6 +213,11 @@ export class LiveFile {
     const advice = 'Find out by what (logrotate must leave it alone), then put it back as it was or restart';
     return new AuditError('LOG_UNWRITABLE', `the audit log ${this.#path} was ${how} by something else. ${advice}`);
   }
+}
+
+/** The kernel lets root write whatever the mode says. */
+function isReadOnly({ mode }: BigIntStats): boolean {
+  return (mode & 0o222n) === 0n;
 }
 
 /** Any write changes it, and `touch` cannot put it back. So do a new mode or hard link, and it is only a reason to look. */

@@ -53,7 +53,7 @@ export class LogWatch {
     if (meddling && meddling !== this.#meddling) this.#reportAct(path, meddling);
     this.#meddling = meddling;
     this.#isWalkOwed ||= isTouched;
-    // An edit in the same instant as one of our own writes leaves no stamp of its own.
+    // An edit during one of our own writes leaves no stamp of its own.
     const isDue = last.seq !== this.#walkedSeq && performance.now() >= this.#restUntilMs;
     if (meddling || !stats || !(this.#isWalkOwed || isDue)) return;
 
