@@ -86,6 +86,7 @@ import { CampaignStore } from '../store/campaigns.ts';
 import { Changes } from '../store/changes.ts';
 import { type Database, databaseOn, IN_MEMORY, openDatabase, openStore } from '../store/database.ts';
 import { GrantStore } from '../store/grants.ts';
+import { commitWaiting } from '../store/group-commit.ts';
 import { HeadStore } from '../store/heads.ts';
 import { Journal } from '../store/journal.ts';
 import { KeyLines } from '../store/key-lines.ts';
@@ -302,6 +303,7 @@ export async function openServices({
     await log.close();
     await logCopy?.stop();
     await copyDb?.destroy();
+    await commitWaiting(db);
     await db.destroy();
     if (!lasting) await spareDb.destroy();
     await membership.leave();

@@ -2,7 +2,7 @@ import type { CallResult } from '@myrmex/protocol';
 import type { SelectQueryBuilder } from 'kysely';
 import { type Database, Store } from './database.ts';
 import { holdName, isPostgres } from './dialect.ts';
-import { commitSoon } from './group-commit.ts';
+import { commitSoon, commitWithNext } from './group-commit.ts';
 import { type Prepared, prepared } from './prepared.ts';
 import type { Schema } from './schema.ts';
 
@@ -71,9 +71,10 @@ export class CallStore extends Store {
   }
 
   /** A result that is settled stays, since another gateway may have learned it from the host meanwhile. */
-  finish(result: CallResult, settled: boolean): Promise<void> {
+  finish(result: CallResult, settled: boolean, mayWait = false): Promise<void> {
     const ending = { id: result.call_id, result_json: JSON.stringify(result) };
-    return commitSoon(this.db, (db) => (settled ? settleCall : keepResult)(db, ending));
+    const commit = mayWait ? commitWithNext : commitSoon;
+    return commit(this.db, (db) => (settled ? settleCall : keepResult)(db, ending));
   }
 
   find(id: string): Promise<CallRow | undefined> {

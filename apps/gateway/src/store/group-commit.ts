@@ -10,7 +10,15 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-const gathering = new WeakMap<Database, Waiting[]>();
+interface Group {
+  writes: Waiting[];
+  isDue: boolean;
+  timer?: NodeJS.Timeout;
+}
+
+const LONGEST_WAIT_MS = 20;
+
+const gathering = new WeakMap<Database, Group>();
 
 /**
  * Resolves once the write is on disk. Writes that arrive in one turn of the event loop share a commit, and so its sync.
@@ -18,15 +26,34 @@ const gathering = new WeakMap<Database, Waiting[]>();
  * over several statements, nor for use within a transaction. A write that fails with `DatabaseUnreachable` may have been made.
  */
 export function commitSoon(db: Database, write: Write): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const group = gathering.get(db) ?? [];
-    if (group.push({ write, resolve, reject }) > 1) return;
-    gathering.set(db, group);
-    setImmediate(() => {
-      gathering.delete(db);
-      void commit(db, group);
-    });
-  });
+  const [group, written] = join(db, write);
+  if (!group.isDue) setImmediate(end, db, group);
+  group.isDue = true;
+  clearTimeout(group.timer);
+  return written;
+}
+
+/** The same for a write that nobody waits for. It goes with the next that somebody does, if that comes within a moment. */
+export function commitWithNext(db: Database, write: Write): Promise<void> {
+  const [group, written] = join(db, write);
+  if (!group.isDue) group.timer ??= setTimeout(end, LONGEST_WAIT_MS, db, group);
+  return written;
+}
+
+/** Call it before the database is closed. It never rejects. */
+export async function commitWaiting(db: Database): Promise<void> {
+  if (gathering.has(db)) await commitSoon(db, async () => {}).catch(() => {});
+}
+
+function join(db: Database, write: Write): [Group, Promise<void>] {
+  const group = gathering.get(db) ?? { writes: [], isDue: false };
+  gathering.set(db, group);
+  return [group, new Promise((resolve, reject) => group.writes.push({ write, resolve, reject }))];
+}
+
+function end(db: Database, { writes }: Group): void {
+  gathering.delete(db);
+  void commit(db, writes);
 }
 
 async function commit(db: Database, group: readonly Waiting[]): Promise<void> {

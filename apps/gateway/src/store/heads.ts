@@ -2,7 +2,7 @@ import { type HeadPage, LIMITS } from '@myrmex/protocol';
 import { sql } from 'kysely';
 import type { AgentRecord } from './agents.ts';
 import { Store } from './database.ts';
-import { commitSoon } from './group-commit.ts';
+import { commitWithNext } from './group-commit.ts';
 import { prepared } from './prepared.ts';
 import type { Schema } from './schema.ts';
 
@@ -21,7 +21,7 @@ const selectHighest = prepared((db, { first_key }: { first_key: string }) =>
 /** Every head that the gateway witnessed of an agent's log. A log that was cut and grew again fails an early one. */
 export class HeadStore extends Store {
   keep({ first_key }: AgentRecord, seq: number, line: string): Promise<void> {
-    return commitSoon(this.db, (db) => insertHead(db, { first_key, seq, line }));
+    return commitWithNext(this.db, (db) => insertHead(db, { first_key, seq, line }));
   }
 
   async highest({ first_key }: AgentRecord): Promise<string | undefined> {

@@ -31,6 +31,8 @@ interface Parts {
 export class Results {
   readonly #parts: Parts;
   readonly #inFlight = new Map<string, Promise<CallResult | undefined>>();
+  /** Calls that have been answered, and whose result is on its way to the store. */
+  readonly #storing = new Map<string, Promise<void>>();
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -42,11 +44,12 @@ export class Results {
   }
 
   isInFlight(callId: string): boolean {
-    return this.#inFlight.has(callId);
+    return this.#inFlight.has(callId) || this.#storing.has(callId);
   }
 
   async idle(): Promise<void> {
     await Promise.allSettled(this.#inFlight.values());
+    await Promise.all(this.#storing.values());
   }
 
   /** What is known of a call now. It waits for one that is in flight. */
@@ -61,6 +64,7 @@ export class Results {
   async stored(callId: string): Promise<CallResult | undefined> {
     const { calls, membership } = this.#parts;
     const deadline = performance.now() + ELSEWHERE_MS;
+    await this.#storing.get(callId);
     let row = await calls.find(callId);
     while (row && !row.result_json && membership.isLiveOther(row.gateway_id) && performance.now() < deadline) {
       await sleep(POLL_MS);
@@ -106,14 +110,22 @@ export class Results {
     });
     // Until its ending is in the log, a call stays unsettled, so that the next gateway asks the host for it again.
     const isSettled = isLogged && !canBeSettled(result);
-    await this.#store(stored, isSettled);
+    // So the answer need not wait for the store, and among other calls this result can go with a commit of theirs.
+    const mayWait = isSettled && !isAwaited && this.#inFlight.size > 1;
+    const storing = this.#store(stored, isSettled, mayWait);
+    if (mayWait)
+      this.#storing.set(
+        row.id,
+        storing.finally(() => this.#storing.delete(row.id)),
+      );
+    else await storing;
     return result;
   }
 
-  #store(result: CallResult, isSettled: boolean): Promise<void> {
+  #store(result: CallResult, isSettled: boolean, mayWait = false): Promise<void> {
     const { calls, logger } = this.#parts;
     return calls
-      .finish(result, isSettled)
+      .finish(result, isSettled, mayWait)
       .catch((error) => logger.error(`call ${result.call_id}: ${messageOf(error)}`));
   }
 }
