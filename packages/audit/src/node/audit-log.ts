@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { setImmediate as endOfTurn } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import type { PublicKey } from '../crypto.ts';
 import { type Link, peekEntry } from '../entry.ts';
@@ -210,8 +211,8 @@ export class AuditLog {
     }
     const batch = [waiting];
     void this.#inTurn(async () => {
-      // Calls that one commit or one read has set going would otherwise leave all but the first for a second sync.
-      await new Promise((settled) => process.nextTick(settled));
+      // Whatever else this turn of the event loop has read then shares the sync, and goes on together afterwards.
+      await endOfTurn();
       if (this.#gathering === batch) this.#gathering = undefined;
       return this.#writeBatch(batch);
     });
