@@ -1,8 +1,8 @@
-import { messageOf, type WitnessFrame } from '@myrmex/protocol';
+import { canonicalJson, messageOf, type WitnessFrame } from '@myrmex/protocol';
 import type { Crypto, PublicKey } from './crypto.ts';
 import { followRotations, openEntry } from './entry.ts';
 import { agreesWith, canHaveLost, pruningIn, RESTORED_EVENT } from './gaps.ts';
-import { type Head, openHead } from './head.ts';
+import { type Head, openHead, peekHead } from './head.ts';
 
 type Held = Extract<WitnessFrame, { type: 'held' }>;
 
@@ -101,8 +101,10 @@ export class Witness {
 
   #observe(line: string): void {
     const { peer, crypto, keep, alarm } = this.#options;
-    const head = openHead(line, [peer.key], crypto);
     const highest = this.#highest;
+    // A host that returns with nothing new sends the head that was kept, and that was verified when it first came.
+    const isKept = highest?.key === peer.key && line.includes(highest.sig) && isSameHead(peekHead(line), highest);
+    const head = isKept ? highest : openHead(line, [peer.key], crypto);
     if (head?.log !== peer.log) {
       alarm(highest?.seq ?? 0, `a head sent for ${peer.log} is not signed by that log's key`);
       return;
@@ -160,4 +162,8 @@ export class Witness {
     const pruning = entry?.log === peer.log ? pruningIn(entry) : undefined;
     return pruning !== undefined && head.seq <= pruning.through_seq && agreesWith(pruning, head);
   }
+}
+
+function isSameHead(head: Head | undefined, other: Head): boolean {
+  return canonicalJson(head) === canonicalJson(other);
 }

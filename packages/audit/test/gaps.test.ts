@@ -12,7 +12,7 @@ import {
   recordRestore,
   sha256,
 } from '@myrmex/audit/node';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, vi } from 'vitest';
 import { appendSome, joined, newHost, resign, verifyBytes } from './support.ts';
 
 const DAY = 86_400_000;
@@ -160,6 +160,18 @@ describe('a witness that was away', () => {
     await witness.check();
     return alarms;
   }
+
+  it('takes the very head that it kept on trust, and no other line with that signature', async () => {
+    const { host, log } = await agedHost();
+    const [head, alarm, verify] = [log.head(), vi.fn(), vi.fn(nodeCrypto.verify)];
+    const peer = { log: log.name, key: host.pub(), highest: peekHead(head) };
+    const witness = new Witness({ own: {}, peer, crypto: { ...nodeCrypto, verify }, alarm, keep: expect.fail });
+
+    witness.receive({ type: 'head', head });
+    expect([witness.latestSeq, verify.mock.calls, alarm.mock.calls]).toEqual([log.seq, [], []]);
+    witness.receive({ type: 'head', head: head.replace(`"seq":${log.seq}`, `"seq":${log.seq + 1}`) });
+    expect(alarm.mock.calls).toEqual([[log.seq, expect.stringContaining('is not signed')]]);
+  });
 
   it('raises no alarm for a line that has expired, whatever key signed that', async () => {
     const aged = await agedHost();
