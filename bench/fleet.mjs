@@ -16,6 +16,7 @@ const count = countArgument(10_000, 'stand-ins');
 await withWorkbench(async (bench) => {
   const gateway = await startGateway(bench);
   const bare = await bareTunnels(bench);
+  const signed = await bareTunnels(bench, '--signed');
   await gateway.addAgent('web-1');
   const standIns = await gateway.addStandIns(count);
   const start = usageOf(gateway.process.pid);
@@ -69,16 +70,18 @@ await withWorkbench(async (bench) => {
     { measure: `Node.js accepting ${count} bare WebSockets over TLS: seconds`, figure: bare.seconds.toFixed(1) },
     { measure: '  CPU seconds', figure: (bare.cpuMs / 1000).toFixed(1) },
     { measure: '  resident MB', figure: bare.rssMb.toFixed(0) },
+    { measure: "  with a tunnel's signatures and heartbeats: seconds", figure: signed.seconds.toFixed(1) },
+    { measure: '    to the floor', figure: (signed.seconds / bare.seconds).toFixed(2) },
   ]);
 });
 
 /** The floor: the same number of connections to a server that does nothing with them. */
-async function bareTunnels(bench) {
+async function bareTunnels(bench, ...flags) {
   const script = [process.execPath, fileURLToPath(new URL('support/bare-tunnels.mjs', import.meta.url))];
   const port = String(await freePort());
-  const server = await bench.serve([...script, 'serve', port], /listening/);
+  const server = await bench.serve([...script, 'serve', port, ...flags], /listening/);
   const start = performance.now();
-  const clients = await bench.serve([...script, 'connect', port, String(count)], /connected/);
+  const clients = await bench.serve([...script, 'connect', port, String(count), ...flags], /connected/);
   const usage = { ...usageOf(server.pid), seconds: (performance.now() - start) / 1000 };
   await clients.stop();
   await server.stop();
