@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { constants } from 'node:os';
+import { writeTogether } from '@myrmex/protocol/node';
 import { encodeRequest, encodeRun, type LauncherReport, lostReport, readReports } from './launcher-wire.ts';
 import type { Command } from './resolve-command.ts';
 import { type LauncherOptions, type LauncherProcess, spawnLauncher } from './unpack-launcher.ts';
@@ -71,6 +72,7 @@ export class Launcher {
   }
 
   #send(request: Buffer): void {
+    writeTogether(this.#child.stdin);
     this.#child.stdin.write(request);
     // A command may have stopped the launcher, whose account it shares.
     this.#child.kill('SIGCONT');

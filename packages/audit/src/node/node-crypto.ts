@@ -1,4 +1,4 @@
-import { createHash, createPublicKey, type KeyObject, verify } from 'node:crypto';
+import { createPublicKey, hash, type KeyObject, verify } from 'node:crypto';
 import { type Crypto, isPublicKey, type PublicKey } from '../crypto.ts';
 
 /** Buffer.from stops without complaint at the first character that is not hex. */
@@ -20,7 +20,7 @@ function keyObject(key: PublicKey): KeyObject {
 }
 
 export function sha256(data: string | Uint8Array): string {
-  return createHash('sha256').update(data).digest('hex');
+  return hash('sha256', data);
 }
 
 export const nodeCrypto: Crypto = {

@@ -50,7 +50,8 @@ export function readReport(report: CallReport, expected: Expected, agent: AgentR
   if (second.event !== 'call.finished' || second.seq <= first.seq || !outcome) return invalid('no ending is signed');
   const { stdout_sha256, stderr_sha256, data_sha256, ...ending } = outcome;
   if (!output) return { ...ending, stdout: '', stderr: '', output_missing: true, ...lease, receipts };
-  if (canonicalJson(digestsOf(output, sha256)) !== canonicalJson({ stdout_sha256, stderr_sha256, data_sha256 })) {
+  const got = digestsOf(output, sha256);
+  if (got.stdout_sha256 !== stdout_sha256 || got.stderr_sha256 !== stderr_sha256 || got.data_sha256 !== data_sha256) {
     return invalid('the output is not what the host signed');
   }
   return { ...ending, ...output, ...lease, receipts };
