@@ -53,12 +53,12 @@ it('stops on Ctrl-C with its findings saved, prints commands that work, and resu
 it("hunts on an explore campaign's tests, with its runtime and source", async (context) => {
   const { type } = project(context);
   const flags = '--local --runtime careless --source agents --reference --no-workloads --seed scenarios/pay-once.yaml';
-  const explored = await type(`myrmex campaign start ${flags}`);
+  const explored = await type(`myrmex campaign start ${flags} --trial-config trial_config.json`);
   const [line] = /myrmex hunt --from .*/.exec(explored.stdout) ?? expect.fail(explored.stdout + explored.stderr);
   expect(await type(`${line} --test nothing`)).toMatchObject({ code: 2, stderr: expect.stringContaining('pay-once') });
 
   const bounds = '--test pay-once --faults fail_after_commit --max-faults 1';
-  const { code, stdout } = await type(`${line} --trial-config trial_config.json ${bounds} -o json`);
+  const { code, stdout } = await type(`${line} ${bounds} -o json`);
   expect({ code, ...JSON.parse(stdout) }).toMatchObject({
     code: 1,
     hunts: [{ state: 'finished', bounds: { runtime: 'careless' }, findings: [{ harm: 'doubled_effect' }] }],

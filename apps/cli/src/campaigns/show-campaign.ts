@@ -7,6 +7,7 @@ import type { StatusOptions } from '../explore/options.ts';
 import { showExploreStatus, showStopped } from '../explore/show.ts';
 import { isOpen, stopCampaign } from '../gateway/follow-campaign.ts';
 import { showHuntStatus, showStoppedHunt } from '../hunts/show.ts';
+import { hostFlags } from '../local/next-flags.ts';
 import { awaitResult } from '../runs/launch.ts';
 import type { GateOptions } from '../runs/options.ts';
 import { prepareReports, type ReportFile, writeReports } from '../runs/report-files.ts';
@@ -73,7 +74,8 @@ export async function stopAndShow(context: Context, id: string): Promise<ExitCod
   return isOpen(result.campaign) || result.report.scenarios.flatMap(attentionOf).length > 0 ? EXIT.noAnswer : EXIT.yes;
 }
 
-function print({ output, local }: Context, result: Result): void {
+function print(context: Context, result: Result): void {
+  const { output, local } = context;
   const { state, requester, approval_id, agents, created_at, ended_at, activity } = result.campaign;
   const { id, subject, revision, regression, resumed_from, resumed_as, rerun_of, parent_id } = result.campaign;
   const gate = result.comparison && gateOf(result.comparison);
@@ -89,7 +91,7 @@ function print({ output, local }: Context, result: Result): void {
     [
       'To go on:',
       isResumable(result.campaign) && !resumed_as && !parent_id
-        ? `myrmex campaign resume ${id}${local ? ' --local' : ''}`
+        ? ['myrmex campaign resume', id, ...(local ? ['--local'] : []), ...hostFlags(context)].join(' ')
         : null,
     ],
     ['Requester:', requester],

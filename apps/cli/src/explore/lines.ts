@@ -30,11 +30,14 @@ const citationLine = ({ path, line, quote }: SourceCitation): string => `${path}
 interface Invocation {
   /** What each suggested command ends with. */
   suffix: string;
+  /** What one that runs trials needs besides. */
+  hostFlags?: readonly string[];
   isSaving: boolean;
 }
 
 /** Lines for a terminal. They hold what models and hosts wrote, so the caller has to escape control characters. */
-export function explorationLines(exploration: Exploration, { suffix, isSaving }: Invocation): string[] {
+export function explorationLines(exploration: Exploration, invocation: Invocation): string[] {
+  const { suffix } = invocation;
   const { headline, config, tests, rejected, runs, tries, comparisons, findings, notices } = exploration;
   const caveats = tests.flatMap(({ id, caveats }) => caveats.map((caveat) => `${id}: ${caveat}`));
   const explained = new Set(findings.flatMap((finding) => finding.tests.map(({ id }) => id)));
@@ -63,10 +66,7 @@ export function explorationLines(exploration: Exploration, { suffix, isSaving }:
       ),
     ),
     ...section('Notices', notices.filter((notice) => !caveats.includes(notice)).map(oneLine)),
-    ...section(
-      'Next',
-      nextSteps(exploration, isSaving).map((command) => command + suffix),
-    ),
+    ...section('Next', nextSteps(exploration, invocation)),
     ...section(
       '!!! NEEDS ATTENTION: a host may not be as it was. "myrmex lease list" shows what has not been undone.',
       exploration.needs_attention,
@@ -165,16 +165,19 @@ function findingLines(finding: ReportedFinding, index: number): string[] {
 
 function nextSteps(
   { campaign: { id, state, ended_at }, config, tests, runs }: Exploration,
-  isSaving: boolean,
+  { suffix, hostFlags = [], isSaving }: Invocation,
 ): string[] {
-  if (ended_at === null) return [`myrmex campaign status ${id} --wait`];
+  const toRun = [suffix, ...hostFlags].join(' ');
+  if (ended_at === null) return [`myrmex campaign status ${id} --wait${suffix}`];
   const toFreeze = runs.findLast((run) => run.lane === 'current' && run.state === 'finished');
   // A hunt starts from a test that passes.
   const canHunt = tests.some(({ result }) => !config.execute || result === 'passed');
   return [
-    ...(state === 'stopped' || state === 'interrupted' ? [`myrmex campaign resume ${id}`] : []),
-    ...(tests.length > 0 && !isSaving ? [`myrmex campaign status ${id} --save DIR`] : []),
-    ...(canHunt ? [`myrmex hunt --from ${id}`] : []),
-    ...(toFreeze && toFreeze.trials.passed + toFreeze.trials.failed > 0 ? [`myrmex benchmark freeze ${id}`] : []),
+    ...(state === 'stopped' || state === 'interrupted' ? [`myrmex campaign resume ${id}${toRun}`] : []),
+    ...(tests.length > 0 && !isSaving ? [`myrmex campaign status ${id} --save DIR${suffix}`] : []),
+    ...(canHunt ? [`myrmex hunt --from ${id}${toRun}`] : []),
+    ...(toFreeze && toFreeze.trials.passed + toFreeze.trials.failed > 0
+      ? [`myrmex benchmark freeze ${id}${suffix}`]
+      : []),
   ];
 }

@@ -13,6 +13,7 @@ import type { Context } from '../base/command.ts';
 import { describeFailure } from '../base/failure.ts';
 import { writeScenarioFile } from '../benchmarks/scenario-file.ts';
 import { isOpen, outlastOutage } from '../gateway/follow-campaign.ts';
+import { hostFlags } from '../local/next-flags.ts';
 import { awaitEnd, progressIn } from '../runs/launch.ts';
 import { explorationLines } from './lines.ts';
 import type { SaveOptions, StatusOptions } from './options.ts';
@@ -21,9 +22,9 @@ import { exitCodeOf, hasFailedUndo } from './result.ts';
 export async function showExploration(
   context: Context,
   id: string,
-  { save, byResult }: SaveOptions & { byResult: boolean },
+  { save, byResult, trialConfig }: SaveOptions & { byResult: boolean; trialConfig?: string },
 ): Promise<ExitCode> {
-  const exploration = await print(context, id, { isSaving: save !== undefined });
+  const exploration = await print(context, id, { isSaving: save !== undefined, trialConfig });
   const saved = save === undefined ? EXIT.yes : trySaving(context, save, exploration);
   return (byResult && exitCodeOf(exploration)) || saved;
 }
@@ -50,13 +51,21 @@ export async function showStopped(context: Context, campaign: Campaign): Promise
   return isOpen(exploration.campaign) || exploration.needs_attention.length > 0 ? EXIT.noAnswer : EXIT.yes;
 }
 
-async function print(context: Context, id: string, { isSaving = false } = {}): Promise<Exploration> {
+async function print(
+  context: Context,
+  id: string,
+  { isSaving = false, trialConfig }: { isSaving?: boolean; trialConfig?: string } = {},
+): Promise<Exploration> {
   const { output, local } = context;
   const exploration = await outlastOutage(id, () => context.client().exploration(id), progressIn(context));
   const { state } = exploration.campaign;
   output.result(
     { campaign_id: id, state, ...exploration },
-    explorationLines(exploration, { suffix: local ? ' --local' : '', isSaving }),
+    explorationLines(exploration, {
+      suffix: local ? ' --local' : '',
+      hostFlags: hostFlags(context, trialConfig),
+      isSaving,
+    }),
   );
   if (output.json) output.note(...exploration.needs_attention.map((why) => `!!! NEEDS ATTENTION: ${why}`));
   return exploration;

@@ -2,6 +2,7 @@ import type { Client } from '@myrmex/client';
 import { type HuntFinding, type HuntReport, shellWord } from '@myrmex/protocol';
 import { ruleOf } from '@myrmex/scenario';
 import type { Context } from '../base/command.ts';
+import { flag, hostFlags } from '../local/next-flags.ts';
 import type { AimOptions } from '../runs/aim.ts';
 import { unlessWithheld } from '../runs/refusals.ts';
 import { gatewayFlags, traceCommand } from '../runs/trace-hint.ts';
@@ -19,12 +20,7 @@ export function commandsFor(context: Context, aim: AimOptions): NextCommands {
   const { local } = context;
   const { agent, host = {}, runtime, source, reference, trialConfig } = aim;
   const gateway = gatewayFlags(context);
-  const fleet = [
-    ...gateway,
-    ...flag('--allowlist', local?.profile),
-    ...flag('--load-config', local?.loadConfig),
-    ...flag('--trial-config', trialConfig),
-  ];
+  const fleet = [...gateway, ...hostFlags(context, trialConfig)];
   const hosts = [
     ...flag('--agent', agent),
     ...Object.entries(host).flatMap(([role, ids]) => flag('--host', `${role}=${ids}`)),
@@ -40,10 +36,6 @@ export function commandsFor(context: Context, aim: AimOptions): NextCommands {
     save: (id) => ['myrmex campaign status', id, ...gateway, '--save DIR'].join(' '),
     resume: (id) => ['myrmex campaign resume', id, ...fleet].join(' '),
   };
-}
-
-function flag(name: string, value: string | undefined): string[] {
-  return value === undefined ? [] : [`${name} ${shellWord(value)}`];
 }
 
 /** Reads the hosts and the target from a finding's run. The gateway does not know where the source came from. */
