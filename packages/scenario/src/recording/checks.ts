@@ -42,7 +42,7 @@ export function draftChecks(happened: Happened): AiCheck[] {
   const reads = isIdle ? [...new Set(calls.map(({ endpoint }) => endpoint.name))] : [];
   const ids = idsIn(turn.answer, happened);
   const checks: AiCheck[] = [
-    ...counts.map((check) => ({ ...check, because: 'The recorded run had so many.' })),
+    ...counts.map((check) => ({ ...check, because: 'The recorded run had that many.' })),
     ...writes.flatMap(([name, tool]) => argumentChecks(name, tool, effectsOf(name), happened)),
     ...files,
     ...reads.map((name) => ({ calls: name, at_least: 1 })),
