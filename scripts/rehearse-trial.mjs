@@ -40,6 +40,7 @@ export async function rehearseTrial(program, verb) {
     KEPT_VERB: verb,
     MYRMEX_TRIAL_CONFIG: join(folder, 'config.json'),
     MYRMEX_LEASE_ID: 'rehearsal',
+    MYRMEX_CALL_SLOTS: '16',
   };
   const run = (args, input) =>
     execFileSync(process.execPath, [join(folder, 'trial.cjs'), ...args], { env, input, stdio: 'pipe' });

@@ -69,7 +69,7 @@ describe('a command', () => {
   it("gets its entry's variables and none of the agent's", async () => {
     const lines = (await fleet.call(['env'])).stdout.trim().split('\n');
     const names = lines.map((line) => line.split('=')[0]).filter((name) => name !== 'USER');
-    expect(names.sort()).toEqual(['COLOUR', 'HOME', 'LANG', 'PATH']);
+    expect(names.sort()).toEqual(['COLOUR', 'HOME', 'LANG', 'MYRMEX_CALL_SLOTS', 'PATH']);
     expect(lines).toContain('COLOUR=red');
     expect(lines).toContain('PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin');
   });

@@ -23,6 +23,24 @@ describe('a poll on the host', () => {
     expect((await poll).stderr).toContain('it was stopped, or never started');
   });
 
+  it("leaves half of the agent's slots free, and all of them if it is not told their number", async (context) => {
+    const host = trialHost(context);
+    const trial = await host.start('shell', specOf(GATED));
+    await until(() => existsSync(trial.at('workspace', 'begun')));
+    const poll = (...setting) => host.verb(['poll', trial.id], { parent: ['env', ...setting] });
+    const running = { code: 0, stdout: expect.stringContaining('"running"') };
+
+    expect(await poll('MYRMEX_CALL_SLOTS=1')).toMatchObject(running);
+    expect(await poll('-u', 'MYRMEX_CALL_SLOTS')).toMatchObject(running);
+    expect(existsSync(join(host.stateDir, 'slots/polls'))).toBe(false);
+
+    const first = poll('MYRMEX_CALL_SLOTS=3');
+    await until(() => waitingIn(host.stateDir) === 1);
+    expect(await poll('MYRMEX_CALL_SLOTS=3')).toMatchObject(running);
+    writeFileSync(trial.at('workspace', 'go'), '');
+    expect(JSON.parse((await first).stdout).state).toBe('done');
+  });
+
   it('answers where it cannot write', async (context) => {
     const host = trialHost(context);
     const trial = await host.start('shell', specOf(GATED));

@@ -26,17 +26,21 @@ it('stores the lease before the command starts, and reports it ahead of the answ
   });
 });
 
-it("tells each command its lease, and the fault the tunnel's far end", async () => {
-  const host = await startHost();
+it("tells each command its lease, the fault the tunnel's far end, and each call the agent's slots", async () => {
+  const host = await startHost({ config: { max_concurrent_calls: 5 } });
   await host.call('inject a', { recover: ['x'] });
   await host.call('probe p', { within_lease: 'lease_a' });
   await host.end('a', 'aborted');
 
   const told = (line) => linesOf(join(host.dir, `${line}.env`)).filter((each) => each.startsWith('MYRMEX_'));
-  expect(told('inject a').sort()).toEqual([`MYRMEX_GATEWAY=127.0.0.1 ${host.port}`, 'MYRMEX_LEASE_ID=lease_a']);
+  expect(told('inject a').sort()).toEqual([
+    'MYRMEX_CALL_SLOTS=5',
+    `MYRMEX_GATEWAY=127.0.0.1 ${host.port}`,
+    'MYRMEX_LEASE_ID=lease_a',
+  ]);
   expect(told('undo a')).toEqual(['MYRMEX_LEASE_ID=lease_a']);
   expect(told('recover x')).toEqual(['MYRMEX_LEASE_ID=lease_a']);
-  expect(told('probe p')).toEqual([]);
+  expect(told('probe p')).toEqual(['MYRMEX_CALL_SLOTS=5']);
 });
 
 it('opens one for on_abort alone and for a guard, and none for a dry run or a plain call', async () => {

@@ -48,7 +48,7 @@ export function trialHost(context, { as, config = {}, node = process.execPath } 
   writeFileSync(configPath, JSON.stringify({ ...settings, runtimes: all }));
 
   const stateDir = join(dir, 'trials');
-  const env = { MYRMEX_TRIAL_CONFIG: configPath, MYRMEX_TRIAL_STATE_DIR: stateDir };
+  const env = { MYRMEX_TRIAL_CONFIG: configPath, MYRMEX_TRIAL_STATE_DIR: stateDir, MYRMEX_CALL_SLOTS: '16' };
   const call =
     (runner) =>
     (args, { lease = '', input, parent = [] } = {}) =>

@@ -18,6 +18,8 @@ export interface CommandCall {
   plan: LeasePlan | undefined;
   /** The folder that holds the agent's config file. */
   folder: string;
+  /** How many calls the agent runs at once. A program that waits for something must leave room for the others. */
+  slots: number;
   stop: AbortSignal;
 }
 
@@ -51,11 +53,12 @@ export async function prepareCommandCall(given: CommandCall, leases: Leases): Pr
 
 async function start(
   prepared: PreparedCommand,
-  { pending, plan, stop }: CommandCall,
+  { pending, plan, slots, stop }: CommandCall,
   leases: Leases,
 ): Promise<CallEnding> {
   if ('finished' in prepared) return prepared.finished;
-  const command = withEnv(prepared.command, plan ? { MYRMEX_LEASE_ID: plan.id, ...toSpare(pending.farEnds) } : {});
+  const ofLease = plan && { MYRMEX_LEASE_ID: plan.id, ...toSpare(pending.farEnds) };
+  const command = withEnv(prepared.command, { MYRMEX_CALL_SLOTS: String(slots), ...ofLease });
   const finished = await leases.commands.run({ own: plan?.id, within: pending.call.within_lease }, (control) =>
     runCommand(command, prepared.stdin, { ...control, stop }),
   );

@@ -155,7 +155,8 @@ export class Executor {
     const config = this.#config();
     const stop = this.#kill.signal;
     if ('builtIn' in task) return this.#builtIns.prepare(task.builtIn, config, stop);
-    return prepareCommandCall({ pending, task, plan, folder: config.folder, stop }, this.#leases);
+    const { folder, slots } = config;
+    return prepareCommandCall({ pending, task, plan, folder, slots: slots.running, stop }, this.#leases);
   }
 
   #unexpected(error: unknown): CallEnding {

@@ -6,21 +6,21 @@ import { TrialFolder } from './trial-folder.ts';
 
 /** This is well within the time that an agent gives a command, and lets a call stand in its queue. */
 const WAIT_MS = 20_000;
-/** An agent runs 16 calls at once by default. The other half stays free for other work. */
+/** Each poll that waits is a process beside the targets. */
 const MOST_WAITING = 8;
 const LOOK_MS = 50;
 
 /**
  * Waits until the trial is over, but not for long, since a call that waits takes up one of the agent's slots.
- * The call of each trial that has none waiting may be in the agent's queue. The time is shared with those, so that
- * none stays there for too long, however few slots the agent has.
+ * Half of those stay free for other work. The time is shared with the trials that have no poll waiting, so that they
+ * get their turn.
  */
-export async function awaitTrial(folder: TrialFolder): Promise<void> {
+export async function awaitTrial(folder: TrialFolder, agentSlots: number): Promise<void> {
   const waiting = join(folder.stateDir, 'slots', 'polls');
   const isRunning = (): boolean => folder.isSupervised() && !existsSync(folder.at('done.json'));
   const shareMs = (): number =>
     WAIT_MS / (1 + Math.max(0, TrialFolder.all(folder.stateDir).length - namesIn(waiting).length));
-  if (!isRunning() || !mayWait(waiting)) return;
+  if (!isRunning() || !mayWait(waiting, Math.min(MOST_WAITING, Math.floor(agentSlots / 2)))) return;
   const startMs = performance.now();
   let wake = (): void => {};
   const watcher = watchForEnd(folder, () => wake());
@@ -35,9 +35,9 @@ export async function awaitTrial(folder: TrialFolder): Promise<void> {
   leaveSlot(waiting);
 }
 
-function mayWait(waiting: string): boolean {
+function mayWait(waiting: string, most: number): boolean {
   try {
-    return takeSlot(waiting, MOST_WAITING);
+    return most > 0 && takeSlot(waiting, most);
   } catch {
     // A poll must get its answer on a full disk too.
     return false;

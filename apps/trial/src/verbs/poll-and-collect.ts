@@ -10,7 +10,8 @@ import { TrialFolder } from '../state/trial-folder.ts';
 export async function poll(invocation: Invocation): Promise<string> {
   const trialId = checked(invocation.args[0], TRIAL_ID, 'a trial id');
   const folder = TrialFolder.find(await stateDirOf(invocation), trialId);
-  await awaitTrial(folder);
+  // An agent that does not say how many slots it has may have only one.
+  await awaitTrial(folder, Number(invocation.env.MYRMEX_CALL_SLOTS) || 1);
   const progress: TrialProgress = JSON.parse(progressOf(folder, trialId));
   const isOnePage = progress.state === 'done' && !existsSync(folder.at('pages', '2'));
   return JSON.stringify({ ...progress, ...(isOnePage && { evidence: readPage(folder, trialId, 1) }) });
