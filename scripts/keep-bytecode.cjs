@@ -8,8 +8,9 @@ const { join } = require('node:path');
 const [name, ...args] = process.argv.slice(2);
 const launcher = join(__dirname, '..', name);
 
+/** Every user runs what this writes, so no umask may let another of them change it. */
 function publish(path, contents) {
-  writeFileSync(`${path}.${process.pid}`, contents);
+  writeFileSync(`${path}.${process.pid}`, contents, { mode: 0o644 });
   renameSync(`${path}.${process.pid}`, path);
 }
 

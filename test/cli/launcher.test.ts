@@ -1,5 +1,5 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { VERSION } from '@myrmex/protocol';
 import { describe, expect, it } from 'vitest';
 import { must, ROOT, scratch } from '../support/processes.ts';
@@ -42,6 +42,19 @@ it('takes no bytecode of another build, even one of the same length', async () =
   const other = rebuild(bundle);
 
   expect(await version()).toBe(other);
+});
+
+it('keeps bytecode and parts that only their owner can change, whatever the umask', async () => {
+  const { bundle, bytecode } = installed();
+  const [keeper, part] = ['keep-bytecode.cjs', 'myrmex.call.cjs'].map((name) => join(dirname(bundle), name));
+  cpSync(join(ROOT, 'dist/lib/keep-bytecode.cjs'), keeper);
+  rmSync(bytecode);
+  const keep = ['sh', '-c', 'umask 0 && exec "$@"', 'sh', process.execPath, keeper, 'myrmex.cjs'];
+
+  await must([...keep, '--version']);
+  await must([...keep, 'call', '--version']);
+
+  expect([bytecode, part].map((path) => statSync(path).mode & 0o777)).toEqual([0o644, 0o644]);
 });
 
 describe.each([
