@@ -48,13 +48,14 @@ export async function takeIn(link: AgentLink, agent: AgentRecord, tunnel: Tunnel
   const hello = await link.next();
   if (hello.type !== 'hello') throw new Error(`"${hello.type}" came in place of "hello"`);
   const witness = witnessFor(link, agent, await parts.heads.highest(agent), parts);
-  const connection = new Connection(agent, link, witness, parts.policies.learn(hello.policy));
   // A host may hold its hello back until it is revoked or replaced, and must not then push its successor out.
-  const stored = await cutIfOutdated(connection, parts);
+  const stored = await cutIfOutdated(link, agent, parts);
   if (!link.isOpen) return;
+  // Nothing may be awaited until it is in the fleet, which must get a host's tunnels in the order of their age.
+  const connection = new Connection(agent, link, witness, parts.policies.learn(hello.policy));
   new Session(connection, tunnel.address, parts).begin(hello, stored, tunnel.heartbeatMs);
   // A revocation since the first look found no tunnel to cut.
-  await cutIfOutdated(connection, parts);
+  await cutIfOutdated(link, agent, parts);
 }
 
 /** Waits for the end of a tunnel that was in the fleet, and records it. Never rejects. */
@@ -138,7 +139,11 @@ class Session {
   }
 }
 
-async function cutIfOutdated({ agent, link }: Connection, { agents }: SessionParts): Promise<AgentRecord | undefined> {
+async function cutIfOutdated(
+  link: AgentLink,
+  agent: AgentRecord,
+  { agents }: SessionParts,
+): Promise<AgentRecord | undefined> {
   const current = await agents.find(agent.id);
   if (current?.key !== agent.key || current.revoked_at) link.cut('the agent was revoked, or has another key now');
   return current;
