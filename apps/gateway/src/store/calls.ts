@@ -97,8 +97,11 @@ export class CallStore extends Store {
     await update.where((eb) => eb('settled', '=', eb.lit(0)).and('agent_id', '=', agentId)).execute();
   }
 
-  async forgetSettled(ids: readonly string[]): Promise<void> {
-    await this.db.deleteFrom('calls').where('id', 'in', ids).where('settled', '=', 1).execute();
+  /** It takes its turn behind the results that still wait for a commit, whose rows it would otherwise leave. */
+  forgetSettled(ids: readonly string[]): Promise<void> {
+    return commitSoon(this.db, (db) =>
+      db.deleteFrom('calls').where('id', 'in', ids).where('settled', '=', 1).execute(),
+    );
   }
 
   async forgetOld(now: Date): Promise<void> {

@@ -26,7 +26,7 @@ async function endCall({ others = 1, isLogged = true, idempotency_key = null }) 
   await calls.claim(row);
   for (let n = 0; n < others; n++) void results.track(`other-${n}`, new Promise(() => {}));
   await results.track('c1', results.record('call.finished', row, { ...silentEnding('success'), receipts: [] }));
-  return { db, results, isStored: (await calls.find('c1')).result_json !== null };
+  return { db, calls, results, isStored: (await calls.find('c1')).result_json !== null };
 }
 
 it('answers a call among others once its ending is logged, and lets nobody take it for lost meanwhile', async () => {
@@ -37,6 +37,15 @@ it('answers a call among others once its ending is logged, and lets nobody take 
   await commitWaiting(db);
   expect(await asked).toMatchObject({ call_id: 'c1', status: 'success' });
   expect(results.isInFlight('c1')).toBe(false);
+});
+
+it('forgets a call whose result still waits for a commit', async () => {
+  const { db, calls } = await endCall({});
+
+  await calls.forgetSettled(['c1']);
+  await commitWaiting(db);
+
+  expect(await calls.find('c1')).toBeUndefined();
 });
 
 it.each([
