@@ -6,7 +6,7 @@ import { commitWaiting } from '../../store/group-commit.ts';
 import { Results } from './results.ts';
 
 /** Ends a call while `others` are in flight. The clock stands still, so a write that may wait does. */
-async function endCall({ others = 1, isLogged = true, idempotency_key = null }) {
+async function endCall({ others = 1, isLogged = true, idempotency_key = null, tool = 'run_command' }) {
   const db = await openDatabase(IN_MEMORY);
   onTestFinished(() => db.destroy());
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
@@ -20,7 +20,7 @@ async function endCall({ others = 1, isLogged = true, idempotency_key = null }) 
     membership: { isLiveOther: () => false },
   });
   const row = {
-    ...{ id: 'c1', token_id: 't', idempotency_key, request_sha256: '', agent_id: 'web-1', tool: 'run_command' },
+    ...{ id: 'c1', token_id: 't', idempotency_key, request_sha256: '', agent_id: 'web-1', tool },
     ...{ expected_json: '{}', from_seq: 1, created_at: '', result_json: null, settled: 0, gateway_id: null },
   };
   await calls.claim(row);
@@ -52,6 +52,7 @@ it.each([
   ['is alone', { others: 0 }],
   ['has an idempotency key', { idempotency_key: 'k' }],
   ['has no ending in the log', { isLogged: false }],
+  ['went to an upstream server, which cannot be asked again', { tool: 'web-1__search' }],
 ])('stores a call that %s before it is answered', async (_how, given) => {
   expect((await endCall(given)).isStored).toBe(true);
 });

@@ -109,8 +109,8 @@ export class Results {
     });
     // Until its ending is in the log, a call stays unsettled, so that the next gateway asks the host for it again.
     const isSettled = isLogged && !canBeSettled(result);
-    // So the answer need not wait for the store, and among other calls this result can go with a commit of theirs.
-    const mayWait = isSettled && !isAwaited && this.#inFlight.size > 1;
+    // So the answer of a host need not wait for the store, and among other calls this result can go with a commit of theirs.
+    const mayWait = isSettled && !isAwaited && !isUpstreamCall(row) && this.#inFlight.size > 1;
     const storing = this.#store(stored, isSettled, mayWait);
     if (mayWait)
       this.#storing.set(
