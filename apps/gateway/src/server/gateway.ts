@@ -95,7 +95,7 @@ export async function startGateway(
   const trustOnly = authorities && app.server instanceof TlsServer && followAuthorities(app.server, authorities);
   const handshakes = certificate && new HandshakeQueue(app.server, services.strangers);
   const tunnels = openTunnels(services);
-  keepHeapLean(services.fleet);
+  keepHeapLean(services.fleet, services.agents);
   const drain = new Drain(services, { work, tunnels, requestsEnded });
   const channels = new Channels(app.server, services);
   // Its hosts are of no use to the others while they stay here.
