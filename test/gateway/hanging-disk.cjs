@@ -1,14 +1,14 @@
-// Preloaded into a gateway: no sync of its audit log returns while the file TEST_HANG exists.
+// Preloaded into a gateway: no write to its audit log returns while the file TEST_HANG exists.
 const { existsSync, promises } = require('node:fs');
 const { setTimeout: sleep } = require('node:timers/promises');
 
 const { open } = promises;
 promises.open = async (...args) => {
   const handle = await open(...args);
-  const datasync = handle.datasync.bind(handle);
-  handle.datasync = async () => {
+  const appendFile = handle.appendFile.bind(handle);
+  handle.appendFile = async (data) => {
     while (existsSync(process.env.TEST_HANG)) await sleep(10);
-    return datasync();
+    return appendFile(data);
   };
   return handle;
 };

@@ -25,6 +25,7 @@ async function startChecks() {
   const indexFile = new IndexFile({ logPath, tokenKey: { digest: sha256 }, storage: { unwritable: [] }, logger });
   const [read, alarmed] = [new Set(), []];
   vi.useFakeTimers();
+  vi.spyOn(performance, 'eventLoopUtilization').mockReturnValue({ utilization: 0 });
   const checks = new LogChecks({
     ...{ db, fleet, indexFile, logger, now: () => new Date() },
     ...{ heads: new HeadStore(db), calls: new CallStore(db), callIndex: new CallIndex(indexFile) },
