@@ -24,6 +24,8 @@ export class Fleet extends EventEmitter<Events> {
   /** Oldest first. Two gateways may each think that they hold a host, and only the newer tunnel can be alive. */
   readonly #hosts = new Map<string, Host[]>();
   readonly #own = new Map<string, Connection>();
+  /** The ids of hosts that have told of a log that they cannot write, so that nobody has to go through all. */
+  readonly #troubled = new Set<string>();
 
   /** The newer tunnel wins: the older is most often the dead half of one that the agent gave up. */
   add(host: Host): void {
@@ -35,6 +37,7 @@ export class Fleet extends EventEmitter<Events> {
       id,
       others.concat(host).sort((a, b) => a.sinceMs - b.sinceMs),
     );
+    this.noteTrouble(host);
     if (!(host instanceof Connection)) return;
     this.#own.set(id, host);
     this.emit('changed', host);
@@ -125,8 +128,16 @@ export class Fleet extends EventEmitter<Events> {
     connection.link.close('it was sent to another gateway');
   }
 
+  /** Call it whenever the host's `unwritable` may have been set. */
+  noteTrouble({ agent, unwritable }: Host): void {
+    if (unwritable) this.#troubled.add(agent.id);
+  }
+
   unwritable(): Unwritable[] {
-    return [...this.all()].flatMap(({ unwritable }) => unwritable ?? []);
+    for (const id of this.#troubled) {
+      if (!this.#hosts.get(id)?.some(({ unwritable }) => unwritable)) this.#troubled.delete(id);
+    }
+    return [...this.#troubled].flatMap((id) => this.get(id)?.unwritable ?? []);
   }
 
   expel(id: string, reason: string): void {

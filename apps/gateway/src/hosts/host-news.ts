@@ -130,7 +130,7 @@ function hearOfOtherHosts({ fleet, policies, leaseBook, peers }: Parts): void {
     told.set(policyHash, policy);
     const known = hosts.get(agent.id);
     const { unwritable } = state;
-    if (known?.sinceMs === sinceMs) return void Object.assign(known.host, state, { policy, unwritable });
+    if (known?.sinceMs === sinceMs) return fleet.noteTrouble(Object.assign(known.host, state, { policy, unwritable }));
     leave(peer, agent.id);
     const host = Object.assign(new RemoteHost(peer, agent, policy, performance.now() - (nowMs - sinceMs)), state);
     hosts.set(agent.id, { host, sinceMs });

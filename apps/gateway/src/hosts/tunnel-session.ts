@@ -113,6 +113,7 @@ class Session {
     connection.policy = this.#parts.policies.learn(hello.policy);
     if (connection.policy.hash !== before) this.#record('agent.reloaded', hello);
     this.#trouble.hear(hello.trouble);
+    this.#parts.fleet.noteTrouble(connection);
     this.#parts.fleet.emit('changed', connection);
   }
 
