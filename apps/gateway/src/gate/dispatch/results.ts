@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { seqOf, sha256 } from '@myrmex/audit/node';
+import { peekEntry } from '@myrmex/audit';
+import { sha256 } from '@myrmex/audit/node';
 import { CallResult, digestsOf, errorInfo, isUpstreamCall, LIMITS, messageOf, silentEnding } from '@myrmex/protocol';
 import type { Logger } from 'pino';
 import * as z from 'zod';
@@ -105,7 +106,7 @@ export class Results {
       ...(isRefusal && { ...JSON.parse(row.expected_json), ...origin }),
       ...ending,
       ...(result.output_missing ? {} : digestsOf(result, sha256)),
-      receipts: receipts.map((line) => ({ seq: seqOf(Buffer.from(line)), hash: sha256(line) })),
+      receipts: receipts.map((line) => ({ seq: peekEntry(line)?.seq, hash: sha256(line) })),
     });
     // Until its ending is in the log, a call stays unsettled, so that the next gateway asks the host for it again.
     const isSettled = isLogged && !canBeSettled(result);
