@@ -16,11 +16,12 @@ const ENVELOPE = ['v', 'seq', 'prev', 'time', 'log', 'key', 'event', 'sig'];
 const ENVELOPE_BYTES = 420;
 
 export function draftEntry(event: string, fields: Record<string, unknown>): Draft {
-  const clash = ENVELOPE.find((name) => fields[name] !== undefined);
-  if (clash) throw new AuditError('BAD_ENTRY', `${event} may not set "${clash}", which the log sets; rename it`);
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined && typeof value !== 'function');
+  const clash = given.find(([name]) => ENVELOPE.includes(name));
+  if (clash) throw new AuditError('BAD_ENTRY', `${event} may not set "${clash[0]}", which the log sets; rename it`);
   let json: string;
   try {
-    json = JSON.stringify({ ...fields, ...(typeof fields.toJSON === 'function' && { toJSON: undefined }) });
+    json = JSON.stringify(Object.fromEntries(given));
   } catch (cause) {
     throw new AuditError('BAD_ENTRY', `the fields of ${event} are not JSON: ${messageOf(cause)}`, { cause });
   }
